@@ -1,0 +1,54 @@
+import type { Policy } from '../schedule/policy.types.js';
+import type { PayloadSerializer, ScheduleRun } from '../schedule/schedule.types.js';
+import type { ParsedTiming } from '../schedule/timing.types.js';
+
+export interface Log {
+  log(message: string): void;
+  warn(message: string): void;
+  error(message: string, stack?: string): void;
+}
+
+/** The module's checked options that the engine needs. Durations are in ms. */
+export interface EngineSettings {
+  worker: boolean;
+  concurrency: number;
+  handlerConcurrency: number;
+  timeZone: string;
+  defaults: Policy;
+  lease: number;
+  fastRecovery: boolean;
+  pollInterval: number;
+  shutdownTimeout: number;
+  requireConnection: boolean;
+  serializer: PayloadSerializer;
+  scripts: boolean;
+}
+
+/** Runs the middleware and the method. Resolves to `false` if middleware skipped the method. */
+export type Invoke = (run: ScheduleRun) => Promise<boolean>;
+
+export interface Handler {
+  name: string;
+  policy: Policy;
+  concurrency?: number;
+  /** This replica claims nothing for the handler until this many ms after it starts. */
+  initialDelay?: number;
+  invoke: Invoke;
+}
+
+/** A decorated method with a timing. Its name is also its schedule's id. */
+export interface Declaration extends Handler {
+  /** A `delay` is only for local ones, and counts from the start. */
+  timing: ParsedTiming;
+  disabled: boolean;
+  /** Runs in every replica, from memory. */
+  local: boolean;
+}
+
+/** What the application's decorators amount to. Names are unique across both lists. */
+export interface Workload {
+  handlers: Handler[];
+  declarations: Declaration[];
+  /** Wraps work of the engine's own, such as a scheduled script, in the middleware. */
+  wrap(work: (run: ScheduleRun) => unknown): Invoke;
+}

@@ -1,0 +1,138 @@
+import type { HandlerRef } from './handler-ref.js';
+import type { RunPolicy } from './policy.types.js';
+import type { Timing } from './timing.types.js';
+
+interface CommonDefinition extends Timing, RunPolicy {
+  /** Any text of up to 512 bytes. Generated when left out. */
+  id?: string;
+  /** Schedules of one group can be listed and deleted together. */
+  group?: string;
+  /** What to do when the id is taken. Default `'replace'`. */
+  ifExists?: 'replace' | 'keep' | 'error';
+}
+
+/** What `ScheduleService.add` takes. */
+export interface ScheduleDefinition<T = unknown> extends CommonDefinition {
+  /** The name given to `@ScheduleHandler`, or a reference from `defineHandler`. */
+  handler: string | HandlerRef<T>;
+  /** JSON values and dates, up to 1 MiB. */
+  payload?: NoInfer<T>;
+}
+
+/** What `ScheduleService.addScript` takes. */
+export interface ScriptDefinition extends Omit<CommonDefinition, 'retry' | 'timeout' | 'delivery'> {
+  id: string;
+  /** The source, as for `EVAL`. */
+  lua: string;
+  /** The script's `KEYS`. */
+  keys?: readonly string[];
+  /** The script's `ARGV`. */
+  args?: readonly (string | number)[];
+}
+
+/** The payload of a scheduled Lua script. */
+export interface ScheduledScript {
+  lua: string;
+  keys: string[];
+  args: string[];
+}
+
+export type ScheduleState =
+  'scheduled' | 'running' | 'retrying' | 'paused' | 'orphaned' | 'finished';
+
+/** A stored schedule, as it was when read. */
+export interface Schedule<T = unknown> {
+  id: string;
+  handler: string;
+  payload: T;
+  group: string | undefined;
+  /** In the form that `reschedule` and `previewSchedule` take. */
+  timing: Timing;
+  /** The fields set on the schedule itself, with durations in milliseconds. */
+  policy: RunPolicy;
+  /** Whether a decorator made it. */
+  declared: boolean;
+  /** Jitter included. `null` when paused or finished, and for a running one-off. */
+  nextRunAt: Date | null;
+  state: ScheduleState;
+  /** Present on a schedule made by `addScript`. */
+  script?: ScheduledScript;
+}
+
+/** One attempt at one occurrence: the argument of every handler. */
+export interface ScheduleRun<T = unknown> {
+  /** An idempotency key: the same for every attempt at this occurrence. */
+  readonly occurrenceId: string;
+  readonly scheduleId: string;
+  readonly handler: string;
+  readonly group: string | undefined;
+  readonly payload: T;
+  /** The planned time, without jitter. */
+  readonly scheduledAt: Date;
+  readonly timeZone: string;
+  /** Whether `trigger` asked for this run. */
+  readonly triggered: boolean;
+  /** Starts at 1. */
+  readonly attempt: number;
+  /** A fencing token: it grows with each claim of this schedule's id. */
+  readonly token: number;
+  /** Aborted on `timeout`, on a lost lease, and when shutdown stops waiting. */
+  readonly signal: AbortSignal;
+}
+
+/** One of a recurring schedule's recent runs. */
+export interface RunRecord {
+  scheduledAt: Date;
+  startedAt: Date;
+  durationMs: number;
+  attempt: number;
+  triggered: boolean;
+  outcome: 'completed' | 'failed';
+  /** The error's message, cut to 500 characters. */
+  error?: string;
+}
+
+export type DeadLetterReason = 'failed' | 'interrupted' | 'late' | 'unreadable';
+
+/** An occurrence that was given up. */
+export interface DeadLetter<T = unknown> {
+  /** What `retryDeadLetter` and `deleteDeadLetter` take. */
+  id: string;
+  scheduleId: string;
+  handler: string;
+  group: string | undefined;
+  /** The stored text, when that cannot be read. */
+  payload: T;
+  scheduledAt: Date;
+  failedAt: Date;
+  attempts: number;
+  reason: DeadLetterReason;
+  /** The last error's message, cut to 2,000 characters. */
+  error: string;
+  stack?: string;
+}
+
+export interface PageOptions {
+  /** From 1 to 1,000. Default 100. */
+  limit?: number;
+  /** The `cursor` of the page before. */
+  cursor?: string | null;
+}
+
+export interface ListOptions extends PageOptions {
+  group?: string;
+  handler?: string | HandlerRef<unknown>;
+  recurring?: boolean;
+}
+
+export interface Page<T> {
+  items: T[];
+  /** `null` on the last page. A page before it may be short, or empty. */
+  cursor: string | null;
+}
+
+/** Turns payloads into text and back, as `JSON` and superjson do. */
+export interface PayloadSerializer {
+  stringify(value: unknown): string;
+  parse(text: string): unknown;
+}
