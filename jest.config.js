@@ -1,9 +1,15 @@
 export default {
   testEnvironment: 'node',
-  roots: ['<rootDir>/test'],
+  roots: ['<rootDir>/test', '<rootDir>/sample'],
   testRegex: '\\.spec\\.ts$',
+  // These have commands of their own.
+  testPathIgnorePatterns: ['<rootDir>/test/browser/', '<rootDir>/test/consumers/'],
   testTimeout: 60_000,
   extensionsToTreatAsEsm: ['.ts'],
-  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  moduleNameMapper: {
+    '^nestjs-redis-schedule$': '<rootDir>/lib/index.ts',
+    '^nestjs-redis-schedule/(testing|migrate|dashboard)$': '<rootDir>/lib/$1/index.ts',
+    '^(\\.{1,2}/.*)\\.js$': '$1',
+  },
   transform: { '\\.ts$': ['ts-jest', { useESM: true }] },
 };

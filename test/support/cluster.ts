@@ -1,0 +1,1 @@
+export { startCluster, type RedisCluster } from '../../scripts/redis/cluster.js';

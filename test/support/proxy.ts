@@ -1,0 +1,1 @@
+export { startProxy, type FaultProxy } from '../../scripts/redis/proxy.js';

@@ -1,0 +1,1 @@
+export { startSentinel, type RedisSentinel } from '../../scripts/redis/sentinel.js';
