@@ -1,5 +1,6 @@
 import { Duration } from 'luxon';
 import { BoundedCache } from './bounded-cache.js';
+import { ifValid } from './if-valid.js';
 import { ScheduleError } from './schedule.error.js';
 import { show } from './show.js';
 
@@ -63,8 +64,8 @@ function readText(typed: string): Reading {
 function readIso(text: string): Reading {
   // Luxon takes a bare P for zero.
   if (!/\d/.test(text)) return NOT_A_DURATION;
-  const duration = Duration.fromISO(text);
-  if (!duration.isValid) return NOT_A_DURATION;
+  const duration = ifValid(() => Duration.fromISO(text));
+  if (!duration) return NOT_A_DURATION;
   return duration.years || duration.months ? NO_FIXED_LENGTH : duration.toMillis();
 }
 
@@ -88,7 +89,7 @@ function readTerms(text: string): Reading {
   return Duration.fromObject(amounts).toMillis();
 }
 
-/** A capital M is surely minutes only after a smaller unit than months, or before seconds. */
+/** A capital M is surely minutes only when it follows another unit, or seconds follow it. */
 function isMonthOrMinute(units: string[]): boolean {
   return units[0] === 'M' && !/^s/i.test(units[1] ?? '');
 }

@@ -8,7 +8,8 @@ export const MAX_PAYLOAD_BYTES = 1024 * 1024;
 const MAX_DEPTH = 500;
 
 /** What to put back after `JSON.parse`: a date's epoch ms, a negative zero, or patches by key. */
-export type Patch = number | '-0' | [key: string | number, patch: Patch][];
+export type Patch = number | '-0' | PatchesByKey;
+type PatchesByKey = [key: string | number, patch: Patch][];
 
 export function payloadTooLarge(): ScheduleError {
   const message = 'The payload is over 1 MiB. Store the data elsewhere and pass its id.';
@@ -64,7 +65,7 @@ export class PayloadInspector {
   }
 
   private inspectItems(items: unknown[]): Patch | undefined {
-    let patches: Patch | undefined;
+    let patches: PatchesByKey | undefined;
     for (let index = 0; index < items.length; index++) {
       const patch = this.inspectChild(index, items[index]);
       if (patch !== undefined) (patches ??= []).push([index, patch]);
@@ -76,7 +77,7 @@ export class PayloadInspector {
   }
 
   private inspectProperties(object: object): Patch | undefined {
-    let patches: Patch | undefined;
+    let patches: PatchesByKey | undefined;
     for (const key of Object.keys(object)) {
       const child = (object as Record<string, unknown>)[key];
       const patch = child === undefined ? undefined : this.inspectChild(key, child);

@@ -5,7 +5,7 @@ export function suggest(typed: string, known: readonly string[]): string | undef
   let fewest = plain.length > 4 ? 3 : 2;
   for (const word of known) {
     if (Math.abs(word.length - plain.length) >= fewest) continue;
-    const edits = editDistance(plain, word.toLowerCase());
+    const edits = editDistance(plain, word.toLowerCase().replaceAll('_', ''));
     if (edits < fewest) [best, fewest] = [word, edits];
   }
   return best;

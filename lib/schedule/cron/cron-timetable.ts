@@ -1,0 +1,89 @@
+import { BoundedCache } from '../bounded-cache.js';
+import { DAY, LAST_INSTANT, SECOND } from '../calendar.js';
+import { type Span, ZoneOffsets } from '../zone-offsets.js';
+import { cronPattern } from './cron-parse.js';
+import type { CronPattern } from './cron-pattern.js';
+
+/** `next` is the answer for every instant from `after` up to it. */
+interface Step {
+  readonly after: number;
+  readonly next: number;
+}
+
+const NO_STEP: Step = { after: Infinity, next: Infinity };
+
+const timetables = new BoundedCache<string, CronTimetable>(20_000);
+
+/** A pattern in a zone: turns wall times into instants, by the rule for clock changes. */
+export class CronTimetable {
+  // Two, because callers ask in turn from an occurrence's own time and from the present.
+  private newer = NO_STEP;
+  private older = NO_STEP;
+
+  private constructor(
+    private readonly pattern: CronPattern,
+    private readonly zone: ZoneOffsets,
+  ) {}
+
+  static of(cron: string, timeZone: string): CronTimetable {
+    return timetables.get(
+      `${timeZone} ${cron}`,
+      () => new CronTimetable(cronPattern(cron), ZoneOffsets.of(timeZone)),
+    );
+  }
+
+  /** The first occurrence strictly after `after`, or `Infinity`. */
+  next(after: number): number {
+    const { newer, older } = this;
+    if (after >= newer.after && after < newer.next) return newer.next;
+    if (after >= older.after && after < older.next) return older.next;
+
+    // Occurrences are whole seconds, so the answer holds from the start of this second.
+    const second = Math.floor(after / SECOND) * SECOND;
+    this.older = newer;
+    this.newer = { after: second, next: this.first(second + SECOND) };
+    return this.newer.next;
+  }
+
+  /** The number of occurrences after `after`, up to and including `until`. */
+  count(after: number, until: number): number {
+    const end = Math.floor(until) + 1;
+    let total = 0;
+    for (let from = this.next(after); from < end;) {
+      const span = this.zone.spanAt(from);
+      if (this.runsForGap(span, from)) {
+        total++;
+        // A match at that very instant is the same occurrence.
+        from++;
+      }
+      const to = Math.min(span.end, end);
+      total += this.pattern.count(this.skipRepeat(span, from) + span.offset, to + span.offset);
+      from = to;
+    }
+    return total;
+  }
+
+  private first(from: number): number {
+    while (from <= LAST_INSTANT) {
+      const span = this.zone.spanAt(from);
+      if (this.runsForGap(span, from)) return from;
+      const instant = this.pattern.first(this.skipRepeat(span, from) + span.offset) - span.offset;
+      if (instant < span.end) return instant;
+      // No offset reaches a day, so the spans well before the next wall time need no survey.
+      from = Math.max(span.end, this.pattern.first(span.end - DAY) - DAY);
+    }
+    return Infinity;
+  }
+
+  /** Whether `instant` ends a gap that swallowed one of the pattern's fixed times. */
+  private runsForGap(span: Span, instant: number): boolean {
+    if (this.pattern.followsRealTime || span.shift <= 0 || instant !== span.changedAt) return false;
+    const wall = instant + span.offset;
+    return this.pattern.first(wall - span.shift) < wall;
+  }
+
+  /** Moves `instant` past the second pass of a repeated hour, where fixed times do not run. */
+  private skipRepeat(span: Span, instant: number): number {
+    return this.pattern.followsRealTime ? instant : Math.max(instant, span.changedAt - span.shift);
+  }
+}
