@@ -1,0 +1,53 @@
+export type {
+  HandlerStats,
+  ReplicaStats,
+  ScheduleEvent,
+  ScheduleEvents,
+  ScheduleHealth,
+  ScheduleStats,
+} from './engine/monitoring.types.js';
+export type {
+  CronOptions,
+  IntervalOptions,
+  ScheduledAtOptions,
+  ScheduleHandlerOptions,
+  ValueFactory,
+} from './nest/decorators/decorator.types.js';
+export {
+  Cron,
+  Interval,
+  ScheduledAt,
+  ScheduleHandler,
+  Timeout,
+} from './nest/decorators/schedule.decorators.js';
+export type {
+  RedisScheduleAsyncOptions,
+  RedisScheduleOptions,
+  RedisScheduleOptionsFactory,
+  ScheduleMiddleware,
+} from './nest/module-options.types.js';
+export { RedisScheduleModule } from './nest/redis-schedule.module.js';
+export { ScheduleService } from './nest/schedule.service.js';
+export { CronExpression } from './schedule/cron-expression.enum.js';
+export { defineHandler, type HandlerRef } from './schedule/handler-ref.js';
+export type { RetryPolicy, RunPolicy } from './schedule/policy.types.js';
+export { previewSchedule } from './schedule/preview-schedule.js';
+export {
+  NonRetryableError,
+  ScheduleError,
+  type ScheduleErrorCode,
+} from './schedule/schedule.error.js';
+export type {
+  DeadLetter,
+  ListOptions,
+  Page,
+  PageOptions,
+  PayloadSerializer,
+  RunRecord,
+  Schedule,
+  ScheduleDefinition,
+  ScheduleRun,
+  ScheduleState,
+  ScriptDefinition,
+} from './schedule/schedule.types.js';
+export type { Duration, Instant, Timing } from './schedule/timing.types.js';

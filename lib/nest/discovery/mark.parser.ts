@@ -1,0 +1,109 @@
+import type { Declaration, EngineSettings, Handler } from '../../engine/engine.types.js';
+import { parseDuration } from '../../schedule/duration.js';
+import { handlerName } from '../../schedule/handler-ref.js';
+import { parsePolicy, POLICY_FIELDS } from '../../schedule/policy.js';
+import { ScheduleError } from '../../schedule/schedule.error.js';
+import { BOUND_FIELDS, parseTiming } from '../../schedule/timing.js';
+import type { Timing } from '../../schedule/timing.types.js';
+import {
+  checkBoolean,
+  checkInteger,
+  checkName,
+  checkOptions,
+  show,
+} from '../../schedule/validation.js';
+import type { CronOptions, ScheduleHandlerOptions } from '../decorators/decorator.types.js';
+import type { Mark } from '../decorators/method.marks.js';
+import type { HostZoneWarning } from '../host-zone.warning.js';
+import { NEST_SCHEDULE_FIELDS, translateNestScheduleOptions } from './nest-schedule.options.js';
+
+const ONE_OFF_FIELDS = [
+  'name',
+  'timeZone',
+  'disabled',
+  'perReplica',
+  'initialDelay',
+  ...POLICY_FIELDS,
+];
+
+const FIELDS: Record<Mark['decorator'], readonly string[]> = {
+  Cron: [...ONE_OFF_FIELDS, ...BOUND_FIELDS, ...NEST_SCHEDULE_FIELDS],
+  Interval: [...ONE_OFF_FIELDS, ...BOUND_FIELDS],
+  ScheduledAt: ONE_OFF_FIELDS,
+  Timeout: ['name'],
+  ScheduleHandler: ['concurrency', ...POLICY_FIELDS],
+};
+
+export function parseHandler(mark: Mark): Omit<Handler, 'invoke'> {
+  const options = checkArguments<ScheduleHandlerOptions>(mark);
+  const { concurrency } = options;
+  return {
+    name: handlerName(mark.value as string),
+    policy: parsePolicy(options),
+    concurrency:
+      concurrency === undefined ? undefined : checkInteger(concurrency, 'concurrency', 1),
+  };
+}
+
+export function parseDeclaration(
+  mark: Mark,
+  defaultName: string,
+  settings: EngineSettings,
+  zoneWarning: HostZoneWarning,
+): Omit<Declaration, 'invoke'> {
+  const options = translateNestScheduleOptions(checkArguments<CronOptions>(mark));
+  const { name = defaultName, disabled = false, perReplica = false, initialDelay } = options;
+  const id = checkName(name, 'name');
+  const { timeZone, startAt, endAt, maxOccurrences, jitter } = options;
+  const timing: Timing = {
+    [timingField(mark)]: mark.value,
+    timeZone,
+    startAt,
+    endAt,
+    maxOccurrences,
+    jitter,
+  };
+  const declaration = {
+    name: id,
+    timing: parseTiming(timing, { id, timeZone: settings.timeZone }),
+    policy: parsePolicy(options),
+    disabled: checkBoolean(disabled, 'disabled'),
+    local: mark.decorator === 'Timeout' || checkBoolean(perReplica, 'perReplica'),
+    initialDelay:
+      initialDelay === undefined ? undefined : parseDuration(initialDelay, 'initialDelay', 0),
+  };
+  if (options.name === undefined) refuseUnnamedCatchUp(declaration, settings);
+  zoneWarning.consider(id, timing);
+  return declaration;
+}
+
+function checkArguments<Options>({ decorator, value, options = {} }: Mark): Options {
+  if (value === undefined || value === null || (typeof value === 'string' && !value.trim())) {
+    throw new ScheduleError(
+      'INVALID_DECLARATION',
+      `its value is ${show(value)}. If that comes from the environment, set the variable. ` +
+        'Decorators are evaluated before a .env file is loaded; { inject, useFactory } is read after.',
+      { value },
+    );
+  }
+  checkOptions(options, FIELDS[decorator], `@${decorator}`);
+  return options as Options;
+}
+
+function timingField({ decorator, value }: Mark): keyof Timing {
+  if (decorator === 'Interval') return 'every';
+  if (decorator === 'Timeout') return 'delay';
+  return decorator === 'Cron' && typeof value !== 'object' ? 'cron' : 'at';
+}
+
+function refuseUnnamedCatchUp(
+  { policy, timing, local }: Omit<Declaration, 'invoke'>,
+  { defaults }: EngineSettings,
+): void {
+  if (local || timing.kind !== 'recurring' || (policy.missed ?? defaults.missed) !== 'all') return;
+  throw new ScheduleError(
+    'INVALID_DECLARATION',
+    "missed: 'all' needs the name option. Without it, renaming the class or the method would " +
+      'start a new schedule and lose the occurrences that the old one had to make up.',
+  );
+}

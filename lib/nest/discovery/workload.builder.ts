@@ -1,0 +1,71 @@
+import type { ModulesContainer } from '@nestjs/core';
+import type { Workload } from '../../engine/engine.types.js';
+import { ScheduleError } from '../../schedule/schedule.error.js';
+import { show } from '../../schedule/validation.js';
+import type { Mark } from '../decorators/method.marks.js';
+import type { HostZoneWarning } from '../host-zone.warning.js';
+import { Invoker } from '../invocation/invoker.js';
+import { buildMiddleware } from '../invocation/middleware.builder.js';
+import type { ModuleConfig } from '../module-options.js';
+import { nestLog } from '../nest.log.js';
+import { parseDeclaration, parseHandler } from './mark.parser.js';
+import { exploreMethods, type MarkedMethod } from './schedule.explorer.js';
+import { resolveValue } from './value-factory.resolver.js';
+
+/** Turns the application's decorators into what the engine runs, or throws naming the method. */
+export async function buildWorkload(
+  modules: ModulesContainer,
+  config: ModuleConfig,
+  zoneWarning: HostZoneWarning,
+): Promise<Workload> {
+  const invoker = new Invoker(await buildMiddleware(config.middleware, modules));
+  const workload: Workload = { handlers: [], declarations: [], wrap: (work) => invoker.wrap(work) };
+  const names = new Map<string, MarkedMethod>();
+
+  async function add(method: MarkedMethod, mark: Mark): Promise<void> {
+    const invoke = invoker.forMethod(method.owner, method.key);
+    const resolved = {
+      ...mark,
+      value: await resolveValue(mark.value, modules, method.owner.module),
+    };
+    if (mark.decorator === 'ScheduleHandler') {
+      const handler = parseHandler(resolved);
+      reserveName(names, handler.name, method);
+      workload.handlers.push({ ...handler, invoke });
+    } else {
+      const declaration = parseDeclaration(resolved, method.label, config.settings, zoneWarning);
+      reserveName(names, declaration.name, method);
+      workload.declarations.push({ ...declaration, invoke });
+    }
+  }
+
+  for (const method of exploreMethods(modules, nestLog)) {
+    for (const mark of method.marks) {
+      await add(method, mark).catch((error: unknown) => {
+        throw blame(`@${mark.decorator} on ${method.label}`, error);
+      });
+    }
+  }
+  return workload;
+}
+
+function reserveName(names: Map<string, MarkedMethod>, name: string, method: MarkedMethod): void {
+  const holder = names.get(name);
+  names.set(name, method);
+  if (!holder) return;
+  const message =
+    holder === method
+      ? `another decorator on this method is also called ${show(name)}. Give each its own name option.`
+      : `the name ${show(name)} is used by both ${describe(holder)} and ${describe(method)}. Give each its own.`;
+  throw new ScheduleError('INVALID_DECLARATION', message, { value: name });
+}
+
+function describe({ label, owner }: MarkedMethod): string {
+  return `${label} (in ${owner.module.metatype.name})`;
+}
+
+function blame(culprit: string, cause: unknown): ScheduleError {
+  return cause instanceof ScheduleError
+    ? new ScheduleError(cause.code, `${culprit}: ${cause.message}`, { value: cause.value })
+    : new ScheduleError('INVALID_DECLARATION', `${culprit}: ${String(cause)}`, { cause });
+}
