@@ -1,3 +1,5 @@
+import { availableParallelism } from 'node:os';
+
 export default {
   testEnvironment: 'node',
   roots: ['<rootDir>/test', '<rootDir>/sample'],
@@ -5,6 +7,8 @@ export default {
   // These have commands of their own.
   testPathIgnorePatterns: ['<rootDir>/test/browser/', '<rootDir>/test/consumers/'],
   testTimeout: 60_000,
+  // Most tests wait on a server, so two workers pay off even on two cores.
+  maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: {
     '^nestjs-redis-schedule$': '<rootDir>/lib/index.ts',

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { findProgram } from '../support/programs.js';
+import { CommandError } from '../support/run.js';
 import { unpackDebianRedis } from './debian.js';
 
 /** @type {Partial<Record<NodeJS.Platform, string>>} */
@@ -32,7 +33,8 @@ export async function findRedisBinary() {
   const chosen = process.env.REDIS_SERVER_BIN;
   if (chosen) {
     const path = existsSync(chosen) ? chosen : findProgram(chosen);
-    if (!path) throw new Error(`REDIS_SERVER_BIN is "${chosen}", but there is no such program.`);
+    if (!path)
+      throw new CommandError(`REDIS_SERVER_BIN is "${chosen}", but there is no such program.`);
     return path;
   }
   try {
@@ -40,7 +42,7 @@ export async function findRedisBinary() {
       findProgram('redis-server') ?? findProgram('valkey-server') ?? (await unpackDebianRedis())
     );
   } catch (cause) {
-    throw new Error(
+    throw new CommandError(
       `No redis-server is on PATH. Install one (${installCommand()}) or set REDIS_SERVER_BIN.\n` +
         `Debian's package could not be used instead: ${/** @type {Error} */ (cause).message}`,
       { cause },
