@@ -55,6 +55,13 @@ export class PayloadInspector {
     this.parents.push(value);
     const patch = isArray ? this.inspectItems(value) : this.inspectProperties(value);
     this.parents.pop();
+
+    if (isArray && Object.values(value).length > value.length) {
+      this.refuse(value, 'Copy its items: [...array].', 'an array with named properties');
+    }
+    if (!isArray && hasSymbolKey(value)) {
+      this.refuse(value, 'Use string keys.', 'an object with a symbol for a key');
+    }
     return patch;
   }
 
@@ -70,9 +77,6 @@ export class PayloadInspector {
       const patch = this.inspectChild(index, items[index]);
       if (patch !== undefined) (patches ??= []).push([index, patch]);
     }
-    if (Object.values(items).length > items.length) {
-      this.refuse(items, 'Copy its items: [...array].', 'an array with named properties');
-    }
     return patches;
   }
 
@@ -82,11 +86,6 @@ export class PayloadInspector {
       const child = (object as Record<string, unknown>)[key];
       const patch = child === undefined ? undefined : this.inspectChild(key, child);
       if (patch !== undefined) (patches ??= []).push([key, patch]);
-    }
-    for (const symbol of Object.getOwnPropertySymbols(object)) {
-      if (Object.prototype.propertyIsEnumerable.call(object, symbol)) {
-        this.refuse(object, 'Use string keys.', 'an object with a symbol for a key');
-      }
     }
     return patches;
   }
@@ -105,6 +104,12 @@ export class PayloadInspector {
     const message = `JSON cannot keep ${path}, which is ${found}. ${remedy}`;
     throw new ScheduleError('INVALID_PAYLOAD', message, { value });
   }
+}
+
+function hasSymbolKey(value: object): boolean {
+  return Object.getOwnPropertySymbols(value).some((symbol) =>
+    Object.prototype.propertyIsEnumerable.call(value, symbol),
+  );
 }
 
 // Both tests go by the prototype's shape, because another realm has prototypes of its own.
