@@ -55,6 +55,10 @@ function readEpoch(value: number): Reading {
 
 function readText(text: string, timeZone: string): Reading {
   if (text.length > MAX_TEXT_LENGTH) return USE_ISO;
+  // What toISOString writes is the commonest text, and seldom comes twice for the cache to help.
+  const exact = text.length === 24 && text.endsWith('Z') ? new Date(text) : undefined;
+  if (exact?.toJSON() === text) return exact.getTime();
+
   const digits = /^\s*(\d+)(?:\.\d+)?\s*$/.exec(text)?.[1];
   if (digits) {
     // Other lengths are also compact dates: 2027, 20270301, 202703010900, 20270301090000.

@@ -107,9 +107,10 @@ export class PayloadInspector {
 }
 
 function hasSymbolKey(value: object): boolean {
-  return Object.getOwnPropertySymbols(value).some((symbol) =>
-    Object.prototype.propertyIsEnumerable.call(value, symbol),
-  );
+  for (const symbol of Object.getOwnPropertySymbols(value)) {
+    if (Object.prototype.propertyIsEnumerable.call(value, symbol)) return true;
+  }
+  return false;
 }
 
 // Both tests go by the prototype's shape, because another realm has prototypes of its own.

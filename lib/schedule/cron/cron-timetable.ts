@@ -10,6 +10,12 @@ interface Step {
   readonly next: number;
 }
 
+/**
+ * The rarest date, a fifth weekday in February, returns within 40 years. A pattern that finds
+ * nothing for longer has all its times in gaps, and searching on to the year 9999 takes seconds.
+ */
+const HORIZON = 100 * 365 * DAY;
+
 const NO_STEP: Step = { after: Infinity, next: Infinity };
 
 const timetables = new BoundedCache<string, CronTimetable>(20_000);
@@ -64,7 +70,8 @@ export class CronTimetable {
   }
 
   private first(from: number): number {
-    while (from <= LAST_INSTANT) {
+    const last = Math.min(from + HORIZON, LAST_INSTANT);
+    while (from <= last) {
       const span = this.zone.spanAt(from);
       if (this.runsForGap(span, from)) return from;
       const instant = this.pattern.first(this.skipRepeat(span, from) + span.offset) - span.offset;

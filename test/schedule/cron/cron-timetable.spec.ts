@@ -30,7 +30,7 @@ describe('clock changes', () => {
 
   it('ends when every time of a * pattern falls in a gap', () => {
     const timing = { cron: '* 2 * 3 0#2', timeZone: 'America/New_York' };
-    expect(minutes(timing, '9900-01-01', 1)).toEqual([]);
+    expect(minutes(timing, GAP, 1)).toEqual([]);
   });
 
   it('applies a fixed offset', () => {
