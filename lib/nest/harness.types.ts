@@ -1,13 +1,14 @@
 import type { Engine } from '../engine/engine.js';
 import type { EngineSettings, Workload } from '../engine/engine.types.js';
 import type { Clock } from '../source/clock.js';
+import type { ModuleConfig } from './module-options.js';
 import type { RedisScheduleOptions } from './module-options.types.js';
 
 /** The points at which the testing kit takes an application over. */
 export interface Harness {
   readonly clock: Clock;
-  /** Replaces the options that would reach outside the process. */
-  adjust(options: RedisScheduleOptions): RedisScheduleOptions;
+  /** Checks the options, having replaced those that would reach outside the process. */
+  configure(options: RedisScheduleOptions): ModuleConfig;
   /** Starts the engine, in place of the runtime. */
   start(engine: Engine, workload: Workload, settings: EngineSettings): Promise<void>;
   /** Called as shutdown begins, when nobody is left to advance the clock. */

@@ -49,7 +49,7 @@ const RUNTIME_PROVIDERS: Provider[] = [
     inject: [OPTIONS, ModulesContainer, OPTIONAL_HARNESS],
     useFactory: (options: RedisScheduleOptions, modules: ModulesContainer, harness?: Harness) => {
       refuseSecondRoot(modules);
-      return parseModuleOptions(real(harness, modules)?.adjust(options) ?? options);
+      return real(harness, modules)?.configure(options) ?? parseModuleOptions(options);
     },
   },
   {

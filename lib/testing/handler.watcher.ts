@@ -1,0 +1,87 @@
+import { setImmediate, setTimeout } from 'node:timers/promises';
+import type { Engine } from '../engine/engine.js';
+import type { EngineSettings, Handler, Invoke, Workload } from '../engine/engine.types.js';
+import type { ScheduleRun } from '../schedule/schedule.types.js';
+
+interface Call {
+  run: ScheduleRun;
+  ended: Promise<unknown>;
+  /** Whether the handler or the module's defaults set a `timeout`. */
+  inheritsTimeout: boolean;
+  /** What it was when patience last ran out. An abort earns a handler fresh patience. */
+  hungWhile?: 'running' | 'aborted';
+}
+
+/**
+ * Decides when virtual time may move. Handlers take real time, and time stands still for them,
+ * except for one that hangs until its `timeout`: only moving on can end that one.
+ */
+export class HandlerWatcher {
+  private readonly calls = new Set<Call>();
+  private callsMade = 0;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly settings: EngineSettings,
+    private readonly patience: number,
+  ) {}
+
+  watch(workload: Workload): Workload {
+    const watched = <T extends Handler>(handler: T): T => ({
+      ...handler,
+      invoke: this.track(handler.invoke, handler.policy.timeout),
+    });
+    return {
+      handlers: workload.handlers.map(watched),
+      declarations: workload.declarations.map(watched),
+      wrap: (work) => this.track(workload.wrap(work)),
+    };
+  }
+
+  /** Resolves when nothing more will happen at the present virtual time. */
+  async quiet(): Promise<void> {
+    for (;;) {
+      const [made, open] = [this.callsMade, this.calls.size];
+      // Lets the engine see what has just ended or fired.
+      await setImmediate();
+      await this.engine.settled();
+      const awaited = [...this.calls].filter((call) => call.hungWhile !== phaseOf(call));
+      if (awaited.length > 0) await Promise.all(awaited.map((call) => this.outwait(call)));
+      else if (made === this.callsMade && open === this.calls.size) return;
+    }
+  }
+
+  private track(invoke: Invoke, timeout?: number): Invoke {
+    const inheritsTimeout = (timeout ?? this.settings.defaults.timeout) !== undefined;
+    return (run) => {
+      const result = invoke(run);
+      const forget = (): boolean => this.calls.delete(call);
+      const call: Call = { run, inheritsTimeout, ended: result.then(forget, forget) };
+      this.calls.add(call);
+      this.callsMade++;
+      return result;
+    };
+  }
+
+  private async outwait(call: Call): Promise<void> {
+    const cancel = new AbortController();
+    const hung = await Promise.race([
+      call.ended.then(() => false),
+      setTimeout(this.patience, true, { signal: cancel.signal }),
+    ]);
+    cancel.abort(call);
+    if (!hung) return;
+    if (call.run.signal.aborted || (await this.hasTimeout(call))) call.hungWhile = phaseOf(call);
+    else await call.ended;
+  }
+
+  private async hasTimeout({ run, inheritsTimeout }: Call): Promise<boolean> {
+    if (inheritsTimeout) return true;
+    const schedule = await this.engine.schedules.get(run.scheduleId);
+    return schedule?.policy.timeout !== undefined;
+  }
+}
+
+function phaseOf({ run }: Call): Call['hungWhile'] {
+  return run.signal.aborted ? 'aborted' : 'running';
+}
