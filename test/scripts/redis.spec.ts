@@ -109,7 +109,7 @@ it.each([false, true])('Sentinel promotes the replica (crash: %s)', async (crash
   const { replica } = sentinel;
   expect(await sentinel.failover({ crash })).toBe(replica);
 
-  const client = new Redis(sentinel.options);
+  const client = new Redis({ ...sentinel.options, disconnectTimeout: 0 });
   cleanups.push(() => client.disconnect());
   await client.set('key', 1);
   expect(await replica.client.get('key')).toBe('1');
@@ -117,7 +117,7 @@ it.each([false, true])('Sentinel promotes the replica (crash: %s)', async (crash
 
 it('Cluster moves a slot batch by batch', async () => {
   const cluster = await startCluster();
-  const client = new Cluster(cluster.nodes);
+  const client = new Cluster(cluster.nodes, { redisOptions: { disconnectTimeout: 0 } });
   cleanups.push(cluster.stop, () => client.disconnect());
   await client.mset('{a}1', 1, '{a}2', 2, '{a}3', 3);
   const slot = await client.cluster('KEYSLOT', 'a');
