@@ -1,0 +1,133 @@
+import { handlerName } from '../../schedule/handler-ref.js';
+import type {
+  ListOptions,
+  Page,
+  PayloadSerializer,
+  RunRecord,
+  Schedule,
+} from '../../schedule/schedule.types.js';
+import { checkBoolean, checkName, checkOptions } from '../../schedule/validation.js';
+import type { Roster } from '../../source/poll.types.js';
+import { matches } from '../../source/scan-filter.js';
+import type { Shard } from '../../source/schedule.source.js';
+import type { ScanFilter, StoredSchedule } from '../../source/store.types.js';
+import { checkLimit, decodeCursor, encodeCursor } from './paging.js';
+import { viewOf } from './schedule-view.js';
+import type { StoreAccess } from './store-access.js';
+
+/** A page of `list` examines about this many records before it comes back short. */
+const MOST_EXAMINED = 20_000;
+const FILTERED_STEP = 500;
+
+/** Which filters are set, the shard, its cursor, and ids found there that did not fit the page. */
+type Position = [filters: string, shard: number, cursor: string | null, rest: string[]];
+
+export function isHeld({ replicas, now }: Roster, id: string): boolean {
+  return replicas.some(
+    ({ deadline, declarations }) =>
+      deadline >= now && declarations.some(([name, digest]) => name === id && digest !== null),
+  );
+}
+
+/** The service's methods that only read. */
+export class ScheduleQueries {
+  constructor(
+    private readonly store: StoreAccess,
+    private readonly serializer: PayloadSerializer,
+  ) {}
+
+  async get(id: string): Promise<Schedule | null> {
+    const stored = await this.store.find(id);
+    return stored && this.view(stored);
+  }
+
+  async list(options: ListOptions = {}): Promise<Page<Schedule>> {
+    checkOptions(options, ['group', 'handler', 'recurring', 'limit', 'cursor'], 'list()');
+    const { group, handler, recurring } = options;
+    const filter: ScanFilter = {
+      group: group === undefined ? undefined : checkName(group, 'group'),
+      handler: handler === undefined ? undefined : handlerName(handler),
+      recurring: recurring === undefined ? undefined : checkBoolean(recurring, 'recurring'),
+    };
+    const limit = checkLimit(options.limit);
+    const { shards } = this.store.source;
+    const filters = `${group !== undefined}${filter.recurring}`;
+    const isPosition = (value: unknown): value is Position =>
+      Array.isArray(value) &&
+      value[0] === filters &&
+      Object.hasOwn(shards, value[1] as number) &&
+      (value[2] === null || typeof value[2] === 'string') &&
+      Array.isArray(value[3]) &&
+      value[3].every((id) => typeof id === 'string');
+    let [, index, cursor, rest] = decodeCursor(options.cursor, isPosition) ?? [filters, 0, '', []];
+    await this.store.open();
+
+    const items: Schedule[] = [];
+    const isSifted = handler !== undefined || filter.recurring === false;
+    for (let examined = 0, found = 0; index < shards.length;) {
+      const room = limit - items.length;
+      if (rest.length === 0 && cursor === null) {
+        [index, cursor] = [index + 1, ''];
+      } else if (rest.length > 0 ? room === 0 : examined >= MOST_EXAMINED) {
+        return { items, cursor: encodeCursor([filters, index, cursor, rest]) };
+      } else if (rest.length > 0) {
+        const stored = await this.store.readAll(shards[index], rest.splice(0, room));
+        items.push(
+          ...(await this.views(
+            shards[index],
+            stored.filter((s) => matches(s.definition, filter)),
+          )),
+        );
+      } else {
+        // Take small steps while they find something, since what does not fit goes in the cursor.
+        const step =
+          isSifted && examined > 4 * found ? Math.min(examined, FILTERED_STEP) : room + 1;
+        ({ ids: rest, cursor } = await shards[index].scan(filter, cursor!, step));
+        examined += step;
+        found = items.length;
+      }
+    }
+    return { items, cursor: null };
+  }
+
+  async upcoming(options: { limit?: number } = {}): Promise<Schedule[]> {
+    checkOptions(options, ['limit'], 'upcoming()');
+    const limit = checkLimit(options.limit);
+    await this.store.open();
+    const pages = this.store.source.shards.map(async (shard) =>
+      this.views(shard, await this.store.readAll(shard, await shard.soonest(limit))),
+    );
+    return (await Promise.all(pages))
+      .flat()
+      .filter(({ nextRunAt }) => nextRunAt !== null)
+      .sort((a, b) => a.nextRunAt!.getTime() - b.nextRunAt!.getTime())
+      .slice(0, limit);
+  }
+
+  async history(id: string): Promise<RunRecord[]> {
+    checkName(id, 'id');
+    await this.store.open();
+    const runs = await this.store.source.shardOf(id).history(id);
+    return runs.map(({ at, startedAt, durationMs, attempt, triggered = false, error }) => ({
+      scheduledAt: new Date(at),
+      startedAt: new Date(startedAt),
+      durationMs,
+      attempt,
+      triggered,
+      ...(error === undefined ? { outcome: 'completed' } : { outcome: 'failed', error }),
+    }));
+  }
+
+  async view(stored: StoredSchedule): Promise<Schedule> {
+    return (await this.views(this.store.source.shardOf(stored.definition.id), [stored]))[0];
+  }
+
+  private async views(shard: Shard, schedules: readonly StoredSchedule[]): Promise<Schedule[]> {
+    const hasDeclared = schedules.some(({ definition }) => definition.declared);
+    const roster = hasDeclared ? await shard.roster() : undefined;
+    return schedules.map((stored) => {
+      const { declared, id } = stored.definition;
+      return viewOf(stored, this.serializer, shard.now(), declared && !isHeld(roster!, id));
+    });
+  }
+}

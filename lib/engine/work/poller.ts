@@ -1,0 +1,43 @@
+import { setImmediate } from 'node:timers';
+import type { Clock } from '../../source/clock.js';
+import { type Capacity, OFFER_LIFE_MS } from './capacity.js';
+import type { ShardLoop } from './shard-loop.js';
+
+/**
+ * Decides which shards to poll. There is no tick: a loop nudges it when something is due, a run
+ * has ended or a reply has come, and nudges of one turn of the event loop share a poll.
+ */
+export class Poller {
+  readonly loops: ShardLoop[] = [];
+  private scheduled = false;
+  private cancelRetry?: () => void;
+
+  constructor(
+    private readonly capacity: Capacity,
+    private readonly clock: Clock,
+  ) {}
+
+  get isBusy(): boolean {
+    return this.scheduled || this.loops.some((loop) => loop.polling);
+  }
+
+  readonly nudge = (): void => {
+    if (this.scheduled) return;
+    this.scheduled = true;
+    setImmediate(() => this.pollWhereWanted());
+  };
+
+  private pollWhereWanted(): void {
+    this.scheduled = false;
+    this.cancelRetry?.();
+    const wanting = this.loops.filter((loop) => loop.wantsPoll());
+    const starves = this.loops.some((loop) => loop.hasBacklog && !wanting.includes(loop));
+    // The shard that has waited longest for slots gets them first.
+    wanting.sort((a, b) => a.claimedAt - b.claimedAt);
+    wanting.forEach((loop, index) => void loop.poll(wanting.length - index));
+    // Slots come free without a nudge when the offer to a silent shard lapses.
+    if (starves && this.capacity.hasOffers && !this.capacity.closed) {
+      this.cancelRetry = this.clock.after(OFFER_LIFE_MS, this.nudge, true);
+    }
+  }
+}

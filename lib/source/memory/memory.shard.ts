@@ -1,0 +1,201 @@
+/* eslint-disable @typescript-eslint/require-await -- the contract is asynchronous, memory is not */
+import type { DueEntry } from '../../schedule/entry.types.js';
+import { ScheduleError } from '../../schedule/schedule.error.js';
+import type { Clock } from '../clock.js';
+import { newestFirst } from '../dead-letter-id.js';
+import type { Eviction, PollReply, PollRequest, Roster, ShardListener } from '../poll.types.js';
+import { matches } from '../scan-filter.js';
+import type { Shard } from '../schedule.source.js';
+import type {
+  Amendment,
+  HandlerTally,
+  Put,
+  Removal,
+  ScanFilter,
+  StoredDeadLetter,
+  StoredRun,
+  StoredSchedule,
+  TallyCount,
+  WriteResult,
+} from '../store.types.js';
+import { MemoryPolls } from './memory-polls.js';
+import { MAIN, MemoryStore } from './memory-store.js';
+import { MemoryWrites } from './memory-writes.js';
+
+export function noLuaInMemory(): ScheduleError {
+  return new ScheduleError(
+    'INVALID_SCRIPT',
+    'Scheduled Lua scripts need Redis, and this application keeps its schedules in memory.',
+  );
+}
+
+/** The shard contract in memory, where nothing is lost, damaged, stored apart or in need of repair. */
+export class MemoryShard implements Shard {
+  readonly store: MemoryStore;
+  private readonly writes: MemoryWrites;
+  private readonly polls: MemoryPolls;
+  private savedLedger?: string;
+
+  constructor(clock: Clock) {
+    this.store = new MemoryStore(clock);
+    this.writes = new MemoryWrites(this.store);
+    this.polls = new MemoryPolls(this.store);
+  }
+
+  now(): number {
+    return this.store.now();
+  }
+
+  onDataLost(): void {}
+
+  async put(puts: readonly Put[]): Promise<WriteResult[]> {
+    return puts.map((put) => ({ now: this.now(), status: this.writes.put(put) }));
+  }
+
+  async remove(removals: readonly Removal[]): Promise<WriteResult[]> {
+    return removals.map((removal) => ({ now: this.now(), status: this.writes.remove(removal) }));
+  }
+
+  async amend(amendment: Amendment): Promise<WriteResult> {
+    return { now: this.now(), status: this.writes.amend(amendment) };
+  }
+
+  async removeGroup(group: string): Promise<{ removed: number; more: boolean }> {
+    const ids = this.matching({ group });
+    for (const id of ids) this.writes.remove({ id });
+    return { removed: ids.length, more: false };
+  }
+
+  async importDeadLetter(letter: StoredDeadLetter, marker: string): Promise<boolean> {
+    if (this.writes.markers.has(marker)) return false;
+    this.writes.markers.add(marker);
+    this.store.deadLetters.add(letter);
+    return true;
+  }
+
+  async removeDeadLetter(id: string): Promise<boolean> {
+    return this.store.deadLetters.remove(id);
+  }
+
+  /** They go with the process. */
+  async expireMarkers(): Promise<void> {}
+
+  async saveLedger(ledger: string, revision: number): Promise<boolean> {
+    if (revision !== this.store.revision) return false;
+    this.savedLedger = ledger;
+    this.store.raiseRevision();
+    return true;
+  }
+
+  async read(ids: readonly string[]): Promise<(StoredSchedule | null)[]> {
+    return ids.map((id) => {
+      const record = this.store.records.get(id);
+      if (!record) return null;
+      return {
+        definition: record.definition,
+        incarnation: record.incarnation,
+        version: this.store.versionOf(record),
+        paused: record.paused,
+        entry: record.slots.get(MAIN)!.entry,
+        held: this.store.holdOn(id, MAIN) !== undefined,
+        running: this.store.holdsOf(id).some(({ key }) => key !== null),
+        sides: [...record.slots]
+          .filter(([key, { filed }]) => key !== MAIN && filed)
+          .map(([, { entry }]) => entry as DueEntry),
+      };
+    });
+  }
+
+  async scan(
+    filter: ScanFilter,
+    cursor: string,
+    count: number,
+  ): Promise<{ ids: string[]; cursor: string | null }> {
+    const rest = this.matching(filter).filter((id) => id > cursor);
+    const ids = rest.sort().slice(0, count);
+    return { ids, cursor: rest.length > count ? ids[count - 1] : null };
+  }
+
+  async soonest(limit: number): Promise<string[]> {
+    const filed = this.store.lanes.all().flat();
+    const ids = new Set(filed.sort((a, b) => a.due - b.due).map(({ id }) => id));
+    return [...new Set([...[...ids].slice(0, limit), ...this.store.holds.keys()])];
+  }
+
+  async history(id: string): Promise<StoredRun[]> {
+    return this.store.records.get(id)?.history ?? [];
+  }
+
+  async deadLetterIds(limit: number, before?: string): Promise<string[]> {
+    const ids = this.store.deadLetters.all().map(({ id }) => id);
+    const older = ids.filter((id) => before === undefined || newestFirst(before, id) < 0);
+    return older.sort(newestFirst).slice(0, limit);
+  }
+
+  async readDeadLetters(ids: readonly string[]): Promise<(StoredDeadLetter | null)[]> {
+    return ids.map((id) => this.store.deadLetters.get(id) ?? null);
+  }
+
+  async tally(): Promise<{ handlers: Map<string, HandlerTally>; droppedDeadLetters: number }> {
+    const { counts, records, holds, deadLetters, lanes } = this.store;
+    const now = this.now();
+    const handlers = new Map([...counts].map(([handler, tally]) => [handler, { ...tally }]));
+    const addOne = (name: TallyCount, handler: string): HandlerTally => {
+      const tally = handlers.get(handler) ?? {};
+      tally[name] = (tally[name] ?? 0) + 1;
+      handlers.set(handler, tally);
+      return tally;
+    };
+    for (const { definition } of records.values()) addOne('schedules', definition.handler);
+    for (const { handler } of [...holds.values()].flat()) addOne('running', handler);
+    for (const { handler } of deadLetters.all()) addOne('deadLetters', handler);
+    for (const { handler, due } of lanes.all().flat()) {
+      if (due <= now) addOne('due', handler).oldestDue = lanes.head(handler);
+    }
+    return { handlers, droppedDeadLetters: deadLetters.dropped };
+  }
+
+  async roster(): Promise<Roster> {
+    const replicas = [...this.polls.replicas].map(([id, { info, deadline }]) => ({
+      ...info,
+      id,
+      deadline,
+    }));
+    return { now: this.now(), revision: this.store.revision, replicas };
+  }
+
+  async ledger(): Promise<string | undefined> {
+    return this.savedLedger;
+  }
+
+  async poll(request: PollRequest): Promise<PollReply> {
+    return this.polls.poll(request);
+  }
+
+  async listen(replica: string, listener: ShardListener): Promise<void> {
+    this.store.listeners.set(replica, listener);
+  }
+
+  async loadPayload(id: string): Promise<string | null> {
+    return this.store.records.get(id)?.definition.payload ?? null;
+  }
+
+  async evict(eviction: Eviction): Promise<number> {
+    return this.polls.evict(eviction);
+  }
+
+  async rebuild(): Promise<boolean> {
+    return false;
+  }
+
+  async runScript(): Promise<never> {
+    throw noLuaInMemory();
+  }
+
+  async retireFences(): Promise<void> {}
+
+  private matching(filter: ScanFilter): string[] {
+    const definitions = [...this.store.records.values()].map(({ definition }) => definition);
+    return definitions.filter((definition) => matches(definition, filter)).map(({ id }) => id);
+  }
+}

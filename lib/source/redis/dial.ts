@@ -1,0 +1,26 @@
+import type { Client } from './connection-options.js';
+
+/**
+ * Connects a single-use client, or disconnects it and rejects with the first cause.
+ * Some faults, such as a database that does not exist, show only as an `error` event.
+ */
+export async function dial(client: Client, timeout: number): Promise<void> {
+  let cause: Error | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  client.on('error', (error: Error & { lastNodeError?: Error }) => {
+    cause ??= error.lastNodeError ?? error;
+  });
+  try {
+    await new Promise<void>((resolve, reject) => {
+      timer = setTimeout(() => reject(new Error('no answer')), timeout).unref();
+      client.once('end', () => reject(new Error('the connection closed')));
+      client.connect().then(resolve, reject);
+    });
+    if (cause && !client.isCluster) throw cause;
+  } catch (error) {
+    client.disconnect();
+    throw cause ?? error;
+  } finally {
+    clearTimeout(timer);
+  }
+}

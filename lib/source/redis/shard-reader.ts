@@ -1,0 +1,196 @@
+import { ScheduleError } from '../../schedule/schedule.error.js';
+import { show } from '../../schedule/validation.js';
+import { chunksOf } from '../chunks.js';
+import { newestFirst } from '../dead-letter-id.js';
+import type { ReplicaInfo, Roster } from '../poll.types.js';
+import type { ShardReads } from '../schedule.source.js';
+import type {
+  HandlerTally,
+  ScanFilter,
+  StoredDeadLetter,
+  StoredRun,
+  StoredSchedule,
+  TallyCount,
+} from '../store.types.js';
+import type { Client } from './connection-options.js';
+import { payloadDigest } from './record.codec.js';
+import type { Script } from './script.js';
+import { deadLetterIdsScript } from './scripts/dead-letters.script.js';
+import { decodeRow, type ReadRow, readScript } from './scripts/read.script.js';
+import { rosterScript } from './scripts/roster.script.js';
+import { scanIndexScript, scanRecordsScript } from './scripts/scan.script.js';
+import { countsScript, gaugesScript } from './scripts/tally.script.js';
+import type { ShardLink } from './shard-link.js';
+import { findSoonest } from './soonest.js';
+import { escapeText, unescapeText, US } from './text.js';
+import { BATCH_ITEMS, WriteQueue } from './write-queue.js';
+
+type GaugeRow = [handler: string, schedules: number, due: number, oldestDue: number];
+
+/** The reading half of a Redis shard. */
+export class ShardReader implements ShardReads {
+  protected readonly queue: WriteQueue;
+  /** What a replica says of itself never changes, so it is read once. */
+  private infos = new Map<string, ReplicaInfo>();
+
+  constructor(protected readonly link: ShardLink) {
+    this.queue = new WriteQueue(link);
+  }
+
+  async read(ids: readonly string[]): Promise<(StoredSchedule | Error | null)[]> {
+    const schedules: (StoredSchedule | Error | null)[] = [];
+    for (const chunk of chunksOf(ids, BATCH_ITEMS)) {
+      const rows = await this.ask<ReadRow[]>(readScript, chunk.map(escapeText));
+      for (const [i, row] of rows.entries()) schedules.push(await this.complete(chunk[i], row));
+    }
+    return schedules;
+  }
+
+  async loadPayload(id: string, digest: string): Promise<string | null> {
+    const payload = await this.plain((client, base) =>
+      client.hget(`${base}payload`, escapeText(id)),
+    );
+    return payload !== null && payloadDigest(payload) === digest ? payload : null;
+  }
+
+  async scan(
+    { group, handler, recurring }: ScanFilter,
+    cursor: string,
+    count: number,
+  ): Promise<{ ids: string[]; cursor: string | null }> {
+    if (group !== undefined || recurring) {
+      const index = group === undefined ? 'recurring' : `group:${escapeText(group)}`;
+      const from = cursor === '' ? '-' : `(${cursor}`;
+      const ids = await this.ask<string[]>(scanIndexScript, [index, from, `${count}`]);
+      return { ids: ids.map(unescapeText), cursor: ids.length < count ? null : ids[count - 1] };
+    }
+    const [next, ids] = await this.ask<[string, string[]]>(scanRecordsScript, [
+      cursor || '0',
+      `${Math.min(count, 500)}`,
+      escapeText(handler ?? ''),
+      recurring === false ? '-' : '',
+    ]);
+    return { ids: ids.map(unescapeText), cursor: next === '0' ? null : next };
+  }
+
+  soonest(limit: number): Promise<string[]> {
+    return findSoonest((script, args) => this.ask(script, args), limit);
+  }
+
+  async history(id: string): Promise<StoredRun[]> {
+    await this.queue.flushed();
+    const runs = await this.plain((client, base) =>
+      client.lrange(`${base}history:${escapeText(id)}`, 0, -1),
+    );
+    return runs.map((run) => JSON.parse(run) as StoredRun);
+  }
+
+  async deadLetterIds(limit: number, before?: string): Promise<string[]> {
+    const bound = before === undefined ? '+' : `(${escapeText(before)}`;
+    const members = await this.ask<string[][]>(deadLetterIdsScript, [`${limit}`, bound]);
+    const ids = members.flat().map((member) => unescapeText(member.split(US)[0]));
+    return ids.sort(newestFirst).slice(0, limit);
+  }
+
+  async readDeadLetters(ids: readonly string[]): Promise<(StoredDeadLetter | null)[]> {
+    await this.queue.flushed();
+    const letters: (StoredDeadLetter | null)[] = [];
+    // Each may hold a megabyte.
+    for (const chunk of chunksOf(ids.map(escapeText), 20)) {
+      const texts = await this.plain((client, base) => client.hmget(`${base}dead`, ...chunk));
+      for (const text of texts) letters.push(JSON.parse(text ?? 'null') as StoredDeadLetter | null);
+    }
+    return letters;
+  }
+
+  async tally(): Promise<{ handlers: Map<string, HandlerTally>; droppedDeadLetters: number }> {
+    const handlers = new Map<string, HandlerTally>();
+    const note = (stored: string, values: HandlerTally): void => {
+      const handler = unescapeText(stored);
+      handlers.set(handler, { ...handlers.get(handler), ...values });
+    };
+    let cursor = '0';
+    let droppedDeadLetters: number;
+    do {
+      let rows: GaugeRow[];
+      [cursor, droppedDeadLetters, rows] = await this.ask<[string, number, GaugeRow[]]>(
+        gaugesScript,
+        [cursor],
+      );
+      for (const [handler, schedules, due, oldest] of rows) {
+        note(handler, { schedules, due, oldestDue: due > 0 ? oldest : undefined });
+      }
+    } while (cursor !== '0');
+    do {
+      let fields: string[];
+      [cursor, fields] = await this.ask<[string, string[]]>(countsScript, [cursor]);
+      for (const [field, value] of chunksOf(fields, 2)) {
+        const colon = field.indexOf(':');
+        note(field.slice(colon + 1), { [field.slice(0, colon) as TallyCount]: Number(value) });
+      }
+    } while (cursor !== '0');
+    // The lane of damaged records is no handler.
+    handlers.delete('\x1c');
+    return { handlers, droppedDeadLetters };
+  }
+
+  async roster(): Promise<Roster> {
+    const { body, now } = await this.link.run<[number, string[]]>(rosterScript);
+    const members = chunksOf(body[1], 2);
+    const infos = new Map<string, ReplicaInfo>();
+    const replicas: Roster['replicas'][number][] = [];
+    for (const [id, deadline] of members) {
+      const info = this.infos.get(id) ?? (await this.readInfo(id));
+      if (!info) continue;
+      infos.set(id, info);
+      replicas.push({ ...info, id, deadline: Number(deadline) });
+    }
+    this.infos = infos;
+    return { now, revision: body[0], replicas };
+  }
+
+  async ledger(): Promise<string | undefined> {
+    return (await this.plain((client, base) => client.get(`${base}declarations`))) ?? undefined;
+  }
+
+  private async readInfo(id: string): Promise<ReplicaInfo | null> {
+    const text = await this.plain((client, base) => client.hget(`${base}replica_info`, id));
+    return JSON.parse(text ?? 'null') as ReplicaInfo | null;
+  }
+
+  /** Decodes a row, and fetches its payload if that is stored apart. */
+  private async complete(id: string, row: ReadRow): Promise<StoredSchedule | Error | null> {
+    if (row.length === 0) return null;
+    let stored: ReturnType<typeof decodeRow>;
+    try {
+      stored = decodeRow(id, row);
+    } catch (error) {
+      return unreadable(id, (error as Error).message);
+    }
+    if (stored.payloadDigest === undefined) return stored;
+    const payload = await this.loadPayload(id, stored.payloadDigest);
+    if (payload !== null) return { ...stored, definition: { ...stored.definition, payload } };
+    // Either it was replaced between the two reads, or its payload is lost.
+    const [again] = await this.ask<ReadRow[]>(readScript, [escapeText(id)]);
+    return again[0] === row[0] ? unreadable(id, 'its payload is gone') : this.complete(id, again);
+  }
+
+  private async ask<T>(script: Script, args: string[]): Promise<T> {
+    const until = performance.now() + this.link.connection.timeout;
+    const answered = await this.queue.flushed();
+    return (await this.link.run<T>(script, args, answered ? {} : { until })).body;
+  }
+
+  /** For large values, which a script would copy. */
+  private plain<T>(send: (client: Client, base: string) => Promise<T>): Promise<T> {
+    return this.link.connection.call((client) => send(client, this.link.base));
+  }
+}
+
+function unreadable(id: string, problem: string): ScheduleError {
+  return new ScheduleError(
+    'UNREADABLE_RECORD',
+    `The stored schedule ${show(id)} cannot be read: ${problem}. Add it again, or delete it.`,
+    { value: id },
+  );
+}

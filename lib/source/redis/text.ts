@@ -1,0 +1,19 @@
+/* eslint-disable no-control-regex -- the separators are control characters */
+
+/** Separates fields. */
+export const US = '\x1f';
+/** Separates items. */
+export const RS = '\x1e';
+
+const RESERVED = /[\x1c-\x1f]/;
+
+/** Frees users' text of the separators, so that scripts can treat it as opaque. */
+export function escapeText(text: string): string {
+  if (!RESERVED.test(text)) return text;
+  return text.replace(/[\x1c-\x1f]/g, (char) => `\x1c${char.charCodeAt(0) - 0x1c}`);
+}
+
+export function unescapeText(text: string): string {
+  if (!text.includes('\x1c')) return text;
+  return text.replace(/\x1c([0-3])/g, (_, digit: string) => String.fromCharCode(0x1c + +digit));
+}

@@ -1,0 +1,109 @@
+import { randomBytes } from 'node:crypto';
+import type { Script } from './script.js';
+import type { ShardLink } from './shard-link.js';
+
+export const BATCH_ITEMS = 250;
+export const BATCH_CHARS = 256 * 1024;
+
+export interface Answer {
+  /** One character for each item, or whatever a script that takes one item says. */
+  readonly text: string;
+  /** The server's time when the write took effect. */
+  readonly now: number;
+}
+
+/** An item's place in a shared call. */
+export interface Share {
+  readonly answer: Promise<Answer>;
+  readonly position: number;
+}
+
+interface Batch {
+  readonly script: Script;
+  readonly args: string[];
+  readonly queuedAt: number;
+  readonly answer: Promise<Answer>;
+  send(outcome: Promise<Answer>): void;
+  items: number;
+  chars: number;
+}
+
+/**
+ * A shard's writes, one call at a time. That keeps their order whatever is resent, lets one
+ * receipt stand for all of them, and gathers those made meanwhile into the next call.
+ */
+export class WriteQueue {
+  private readonly client = randomBytes(9).toString('base64url');
+  private readonly waiting: Batch[] = [];
+  private last?: Batch;
+  private number = 0;
+  private sending = false;
+  private failing = false;
+
+  constructor(private readonly link: ShardLink) {}
+
+  /** Adds an item to a call that others may share. */
+  share(script: Script, args: readonly string[]): Share {
+    let batch = this.waiting.at(-1);
+    if (batch?.script !== script || batch.items >= BATCH_ITEMS || batch.chars >= BATCH_CHARS) {
+      batch = this.open(script);
+    }
+    for (const arg of args) {
+      batch.args.push(arg);
+      batch.chars += arg.length;
+    }
+    return { answer: batch.answer, position: batch.items++ };
+  }
+
+  async alone(script: Script, args: readonly string[]): Promise<Answer> {
+    const batch = this.open(script);
+    batch.args.push(...args);
+    return batch.answer;
+  }
+
+  /** Waits until the writes queued so far are over. Resolves to `false` if the last one failed. */
+  async flushed(): Promise<boolean> {
+    return (await this.last?.answer.catch(() => false)) !== false;
+  }
+
+  private open(script: Script): Batch {
+    let send!: Batch['send'];
+    const answer = new Promise<Answer>((resolve) => (send = resolve));
+    const args = [this.client, `${++this.number}`, `${this.link.connection.timeout * 2}`];
+    this.last = { script, args, queuedAt: performance.now(), answer, send, items: 0, chars: 0 };
+    this.waiting.push(this.last);
+    if (!this.sending) {
+      this.sending = true;
+      process.nextTick(() => this.sendNext());
+    }
+    return this.last;
+  }
+
+  private sendNext(): void {
+    const batch = this.waiting.shift();
+    if (!batch) {
+      this.sending = false;
+      this.last = undefined;
+      return;
+    }
+    // Time in the queue counts against a write only while Redis is not answering.
+    const until =
+      (this.failing ? batch.queuedAt : performance.now()) + this.link.connection.timeout;
+    const call = this.link.run<string>(batch.script, batch.args, { isWrite: true, until });
+    const next = (failing: boolean): void => {
+      this.failing = failing;
+      // The callers go on first, so that their next writes share a call.
+      process.nextTick(() => this.sendNext());
+    };
+    call.then(
+      () => next(false),
+      () => next(true),
+    );
+    batch.send(call.then(({ body }) => toAnswer(body)));
+  }
+}
+
+function toAnswer(body: string): Answer {
+  const space = body.indexOf(' ');
+  return { now: Number(body.slice(0, space)), text: body.slice(space + 1) };
+}

@@ -1,0 +1,101 @@
+import type { Eviction, PollReply, PollRequest, Roster, ShardListener } from './poll.types.js';
+import type {
+  Amendment,
+  HandlerTally,
+  Put,
+  Removal,
+  ScanFilter,
+  ScriptCall,
+  StoredDeadLetter,
+  StoredRun,
+  StoredSchedule,
+  WriteResult,
+} from './store.types.js';
+
+/** The handler of every scheduled Lua script. */
+export const SCRIPT_HANDLER = 'lua:script';
+export const HISTORY_LENGTH = 10;
+
+/** The storage contract. A source stores and makes atomic moves; it decides no policy. */
+export interface ScheduleSource {
+  readonly shards: readonly Shard[];
+  shardOf(id: string): Shard;
+  /**
+   * Reaches every shard, checks what is stored there and learns its time. It may be called again.
+   * Resolves to warnings about the store's settings.
+   */
+  open(): Promise<string[]>;
+  /** Keeps connections while idle. Until then they close by themselves, so a failed boot exits. */
+  keepOpen(): void;
+  /** Refuses a Lua script that could never run. */
+  checkScript(lua: string, keys: readonly string[]): Promise<void>;
+  close(): Promise<void>;
+}
+
+/**
+ * Some of the schedules, with everything that belongs to them. Writes take effect once, in the
+ * order in which they were called, and a read sees the writes called before it.
+ */
+export interface Shard extends ShardWrites, ShardReads, ShardWork {
+  /** The store's time in ms, as well as it is known. Valid once the source is open. */
+  now(): number;
+  /** Calls back when the store turns out to have lost its schedules. */
+  onDataLost(listener: () => void): void;
+}
+
+export interface ShardWrites {
+  /** One result for each put. A long batch is not atomic as a whole. */
+  put(puts: readonly Put[]): Promise<WriteResult[]>;
+  remove(removals: readonly Removal[]): Promise<WriteResult[]>;
+  amend(amendment: Amendment): Promise<WriteResult>;
+  /** Removes a bounded number of the group's schedules. */
+  removeGroup(group: string): Promise<{ removed: number; more: boolean }>;
+  /** Stores a letter from elsewhere, unless its marker is known. */
+  importDeadLetter(letter: StoredDeadLetter, marker: string): Promise<boolean>;
+  removeDeadLetter(id: string): Promise<boolean>;
+  /** Lets import markers lapse, a day from now at the earliest. */
+  expireMarkers(markers: readonly string[]): Promise<void>;
+  /** Stores the declarations' ledger and raises the revision, unless that has moved. */
+  saveLedger(ledger: string, revision: number): Promise<boolean>;
+}
+
+export interface ShardReads {
+  /** `null` for an unknown id, and an `UNREADABLE_RECORD` error in place of a damaged one. */
+  read(ids: readonly string[]): Promise<(StoredSchedule | Error | null)[]>;
+  /** About `count` ids that may match. Start with an empty cursor; `null` is the end. */
+  scan(
+    filter: ScanFilter,
+    cursor: string,
+    count: number,
+  ): Promise<{ ids: string[]; cursor: string | null }>;
+  /** Ids that include the `limit` due soonest and those running, from a bounded read. */
+  soonest(limit: number): Promise<string[]>;
+  /** Newest first. */
+  history(id: string): Promise<StoredRun[]>;
+  /** Ids in descending byte order, which is newest first, from below `before`. */
+  deadLetterIds(limit: number, before?: string): Promise<string[]>;
+  readDeadLetters(ids: readonly string[]): Promise<(StoredDeadLetter | null)[]>;
+  tally(): Promise<{ handlers: Map<string, HandlerTally>; droppedDeadLetters: number }>;
+  roster(): Promise<Roster>;
+  ledger(): Promise<string | undefined>;
+}
+
+export interface ShardWork {
+  /** Renews the lease, settles, then claims. Repeating a `sequence` repeats its reply. */
+  poll(request: PollRequest): Promise<PollReply>;
+  /**
+   * Passes on wake-ups, and shows the replica's presence for as long as the process lives.
+   * Resolves, never rejecting, after the first attempt. A later call replaces an earlier one.
+   */
+  listen(replica: string, listener: ShardListener): Promise<void>;
+  /** The payload that a claim came without, or `null` if it is no longer stored. */
+  loadPayload(id: string, digest: string): Promise<string | null>;
+  /** Files a replica's runs again, each with one more recovery. Resolves to how many. */
+  evict(eviction: Eviction): Promise<number>;
+  /** One bounded step of an index rebuild. Resolves to whether more are needed. */
+  rebuild(restart: boolean): Promise<boolean>;
+  /** Executes an occurrence unless it has been. Resolves to the script's error, if it raised one. */
+  runScript(call: ScriptCall): Promise<string | undefined>;
+  /** Lets the fences of some ended scripts lapse. */
+  retireFences(): Promise<void>;
+}
