@@ -11,6 +11,4 @@ export interface Harness {
   configure(options: RedisScheduleOptions): ModuleConfig;
   /** Starts the engine, in place of the runtime. */
   start(engine: Engine, workload: Workload, settings: EngineSettings): Promise<void>;
-  /** Called as shutdown begins, when nobody is left to advance the clock. */
-  release(): void;
 }

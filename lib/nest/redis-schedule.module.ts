@@ -78,7 +78,8 @@ const RUNTIME_PROVIDERS: Provider[] = [
 
 /** `useMocker` of @nestjs/testing invents a value for an optional token that nobody provides. */
 function real(harness: Harness | undefined, modules: ModulesContainer): Harness | undefined {
-  return modulesProviding(modules, HARNESS).length > 0 ? harness : undefined;
+  const hasKit = modulesProviding(modules, RUNTIME).some(({ providers }) => providers.has(HARNESS));
+  return hasKit ? harness : undefined;
 }
 
 function refuseSecondRoot(modules: ModulesContainer): void {

@@ -49,12 +49,10 @@ export class ScheduleRuntime {
   }
 
   stop(): Promise<void> {
-    this.harness?.release();
     return this.engine.stop();
   }
 
   close(): Promise<void> {
-    this.harness?.release();
     return this.engine.close();
   }
 

@@ -23,7 +23,7 @@ export class ScheduleService {
 
   /** Stores a schedule. One with the same id is replaced, unless `ifExists` says otherwise. */
   async add<T = unknown>(definition: ScheduleDefinition<T>): Promise<Schedule<T>> {
-    const schedule = await this.engine.schedules.add(definition);
+    const schedule = await this.engine.writer.add(definition);
     this.zoneWarning.consider(schedule.id, definition);
     return schedule as Schedule<T>;
   }
@@ -32,71 +32,71 @@ export class ScheduleService {
   async addMany<T = unknown>(
     definitions: readonly ScheduleDefinition<T>[],
   ): Promise<Schedule<T>[]> {
-    const schedules = await this.engine.schedules.addMany(definitions);
-    schedules.forEach(({ id }, index) => this.zoneWarning.consider(id, definitions[index]));
+    const schedules = await this.engine.writer.addMany(definitions);
+    schedules.forEach(({ id }, index) => this.zoneWarning.consider(id, definitions[index] ?? {}));
     return schedules as Schedule<T>[];
   }
 
   /** Stores a Lua script for Redis to execute. Some replica must have `scripts: true`. */
   async addScript(definition: ScriptDefinition): Promise<Schedule> {
-    const schedule = await this.engine.schedules.addScript(definition);
+    const schedule = await this.engine.writer.addScript(definition);
     this.zoneWarning.consider(schedule.id, definition);
     return schedule;
   }
 
   /** Resolves to `null` for an unknown id, which includes an added schedule that has finished. */
   get<T = unknown>(id: string): Promise<Schedule<T> | null> {
-    return this.engine.schedules.get(id) as Promise<Schedule<T> | null>;
+    return this.engine.queries.get(id) as Promise<Schedule<T> | null>;
   }
 
   /** Resolves to whether it existed. A run under way goes on, and is not retried. */
   delete(id: string): Promise<boolean> {
-    return this.engine.schedules.delete(id);
+    return this.engine.writer.delete(id);
   }
 
   /** Resolves to how many existed. */
   deleteMany(ids: readonly string[]): Promise<number> {
-    return this.engine.schedules.deleteMany(ids);
+    return this.engine.writer.deleteMany(ids);
   }
 
   /** Resolves to how many schedules the group had. */
   deleteGroup(group: string): Promise<number> {
-    return this.engine.schedules.deleteGroup(group);
+    return this.engine.writer.deleteGroup(group);
   }
 
   /** Replaces the timing. The payload and the policy stay, as does the zone if none is given. */
   reschedule(id: string, timing: Timing): Promise<Schedule> {
-    return this.engine.schedules.reschedule(id, timing);
+    return this.engine.writer.reschedule(id, timing);
   }
 
   /** Holds back its occurrences, in every replica, until `resume`. */
   pause(id: string): Promise<Schedule> {
-    return this.engine.schedules.pause(id);
+    return this.engine.controls.pause(id);
   }
 
   /** A recurring schedule goes on from now, unless `missed` is `'all'`; an overdue one-off runs. */
   resume(id: string): Promise<Schedule> {
-    return this.engine.schedules.resume(id);
+    return this.engine.controls.resume(id);
   }
 
   /** Asks for an extra run of a recurring schedule, even a paused one; makes a one-off due now. */
   trigger(id: string): Promise<Schedule> {
-    return this.engine.schedules.trigger(id);
+    return this.engine.controls.trigger(id);
   }
 
   /** One page of schedules. Pass its `cursor` back until that is `null`. */
   list(options?: ListOptions): Promise<Page<Schedule>> {
-    return this.engine.schedules.list(options);
+    return this.engine.queries.list(options);
   }
 
   /** The schedules that run next, the soonest first. */
   upcoming(options?: { limit?: number }): Promise<Schedule[]> {
-    return this.engine.schedules.upcoming(options);
+    return this.engine.queries.upcoming(options);
   }
 
   /** The last 10 runs of a recurring schedule, the newest first. */
   history(id: string): Promise<RunRecord[]> {
-    return this.engine.schedules.history(id);
+    return this.engine.queries.history(id);
   }
 
   /** One page of the occurrences that were given up. */

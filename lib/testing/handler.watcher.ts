@@ -1,4 +1,4 @@
-import { setImmediate, setTimeout } from 'node:timers/promises';
+import { setTimeout } from 'node:timers/promises';
 import type { Engine } from '../engine/engine.js';
 import type { EngineSettings, Handler, Invoke, Workload } from '../engine/engine.types.js';
 import type { ScheduleRun } from '../schedule/schedule.types.js';
@@ -42,8 +42,6 @@ export class HandlerWatcher {
   async quiet(): Promise<void> {
     for (;;) {
       const [made, open] = [this.callsMade, this.calls.size];
-      // Lets the engine see what has just ended or fired.
-      await setImmediate();
       await this.engine.settled();
       const awaited = [...this.calls].filter((call) => call.hungWhile !== phaseOf(call));
       if (awaited.length > 0) await Promise.all(awaited.map((call) => this.outwait(call)));
@@ -77,7 +75,7 @@ export class HandlerWatcher {
 
   private async hasTimeout({ run, inheritsTimeout }: Call): Promise<boolean> {
     if (inheritsTimeout) return true;
-    const schedule = await this.engine.schedules.get(run.scheduleId);
+    const schedule = await this.engine.queries.get(run.scheduleId);
     return schedule?.policy.timeout !== undefined;
   }
 }

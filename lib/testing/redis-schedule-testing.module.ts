@@ -4,7 +4,7 @@ import { modulesProviding } from '../nest/discovery/provider.lookup.js';
 import { LIFECYCLE_MODULES } from '../nest/lifecycle.modules.js';
 import { createSource, ScheduleRuntime } from '../nest/schedule.runtime.js';
 import { ScheduleService } from '../nest/schedule.service.js';
-import { HARNESS, ROOT_RUNTIME, RUNTIME } from '../nest/schedule.tokens.js';
+import { HARNESS, OPTIONS, ROOT_RUNTIME, RUNTIME } from '../nest/schedule.tokens.js';
 import { parseDuration } from '../schedule/duration.js';
 import type { Duration, Instant } from '../schedule/timing.types.js';
 import { checkOptions } from '../schedule/validation.js';
@@ -61,7 +61,7 @@ function runtimeFor(
   root?: ScheduleRuntime,
 ): ScheduleRuntime {
   // `root` alone proves nothing: `useMocker` invents a value for an optional token.
-  if (root && modulesProviding(modules, ROOT_RUNTIME).length > 0) return root;
+  if (root && modulesProviding(modules, OPTIONS).length > 0) return root;
   const config = harness.configure();
   return new ScheduleRuntime(config, createSource(config, harness), modules, harness);
 }

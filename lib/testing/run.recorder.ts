@@ -34,7 +34,6 @@ export class RunRecorder {
   }
 
   private end(run: ScheduleRun, result: Pick<TestRun, 'outcome' | 'error'>): void {
-    // The engine may make the signal on demand, in a getter that spreading would leave behind.
-    this.runs.set(run, { ...run, signal: run.signal, ...result });
+    this.runs.set(run, { ...run, ...result });
   }
 }

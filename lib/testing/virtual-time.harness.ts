@@ -46,10 +46,6 @@ export class VirtualTimeHarness implements Harness {
     this.watcher = watcher;
   }
 
-  release(): void {
-    this.clock.release();
-  }
-
   async advanceTo(target: number): Promise<TestRun[]> {
     const { watcher } = this;
     if (!watcher) throw misuse('The application has not started. Await its init() first.');

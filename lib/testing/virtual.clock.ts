@@ -1,4 +1,4 @@
-import { type Clock, systemClock } from '../source/clock.js';
+import type { Clock } from '../source/clock.js';
 
 interface Timer {
   due: number;
@@ -11,7 +11,6 @@ export class VirtualClock implements Clock {
   private readonly timers = new Set<Timer>();
   private origin = 0;
   private elapsed = 0;
-  private released = false;
 
   /** Sets the time. It is known only with the module's zone, after the clock has been made. */
   startAt(origin: number): void {
@@ -27,7 +26,6 @@ export class VirtualClock implements Clock {
   }
 
   after(ms: number, callback: () => void, background = false): () => void {
-    if (this.released && !background) return systemClock.after(ms, callback);
     const timer = { due: this.now() + Math.max(0, Math.ceil(ms)), background, callback };
     this.timers.add(timer);
     return () => void this.timers.delete(timer);
@@ -47,10 +45,5 @@ export class VirtualClock implements Clock {
       if (this.timers.delete(timer)) timer.callback();
     }
     return due.length > 0;
-  }
-
-  /** From here on new timers are real ones, so that a shutdown cannot wait for ever. */
-  release(): void {
-    this.released = true;
   }
 }
