@@ -1,0 +1,33 @@
+import { Module } from '@nestjs/common';
+import { APP_FILTER } from '@nestjs/core';
+import { RedisScheduleModule } from 'nestjs-redis-schedule';
+import { DigestsController } from './digests/digests.controller.js';
+import { DigestsService } from './digests/digests.service.js';
+import { redisUrl } from './environment.js';
+import { LeaderboardService } from './leaderboard.service.js';
+import { RemindersController } from './reminders/reminders.controller.js';
+import { RemindersService } from './reminders/reminders.service.js';
+import { ScheduleErrorFilter } from './schedule-error.filter.js';
+import { TasksService } from './tasks.service.js';
+
+@Module({
+  imports: [
+    RedisScheduleModule.forRootAsync({
+      useFactory: () => ({
+        connection: redisUrl(),
+        prefix: 'schedule-sample',
+        timeZone: 'UTC',
+        scripts: true,
+      }),
+    }),
+  ],
+  controllers: [RemindersController, DigestsController],
+  providers: [
+    RemindersService,
+    DigestsService,
+    TasksService,
+    LeaderboardService,
+    { provide: APP_FILTER, useClass: ScheduleErrorFilter },
+  ],
+})
+export class AppModule {}
