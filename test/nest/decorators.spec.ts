@@ -81,6 +81,17 @@ describe('decorators', () => {
     ]);
   });
 
+  it('give a timeout the three attempts of any one-off', async () => {
+    class Tasks {
+      @Timeout(0)
+      warm() {
+        throw new Error('cold');
+      }
+    }
+    const { tester } = await bootVirtualApp({}, [Tasks]);
+    expect((await tester.advance('1h')).map((run) => run.attempt)).toEqual([1, 2, 3]);
+  });
+
   it('hold back the first run for initialDelay', async () => {
     const Tasks = tasksWith(Cron('* * * * *', { initialDelay: 150_000 }));
     const { tester } = await bootVirtualApp({}, [Tasks]);

@@ -79,6 +79,20 @@ describe('booting', () => {
     expect(await received()).toBe(before);
   });
 
+  it('disconnects when another module fails it after using the service', async () => {
+    @Injectable()
+    class Broken {
+      constructor(readonly schedules: ScheduleService) {}
+
+      async onModuleInit() {
+        await this.schedules.add({ handler: 'work', delay: '1h' });
+        throw new Error('no database');
+      }
+    }
+    await expect(bootApp({ connection: server.url }, [Broken])).rejects.toThrow('no database');
+    await until(async () => (await otherConnections()) === 0);
+  });
+
   it('disconnects when a declaration fails it', async () => {
     @Injectable()
     class Tasks {

@@ -38,7 +38,7 @@ export function parseHandler(mark: Mark): Omit<Handler, 'invoke'> {
   const options = checkArguments<ScheduleHandlerOptions>(mark);
   const { concurrency } = options;
   return {
-    name: handlerName(mark.value as string),
+    name: handlerName(mark.value),
     policy: parsePolicy(options),
     concurrency:
       concurrency === undefined ? undefined : checkInteger(concurrency, 'concurrency', 1),
