@@ -60,7 +60,7 @@ export interface Amendment {
   readonly paused?: boolean;
   /** A new main entry. Expect a version in which it was not held. */
   readonly entry?: Entry;
-  /** One more side entry. */
+  /** One more side entry. Not for an added one-off that is held: its completion removes it. */
   readonly side?: DueEntry;
 }
 
