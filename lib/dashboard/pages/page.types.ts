@@ -1,0 +1,18 @@
+import type { ScheduleStats } from '../../engine/monitoring.types.js';
+import type { ScheduleService } from '../../nest/schedule.service.js';
+import type { Content } from '../parts/html.js';
+
+export interface PageContext {
+  service: ScheduleService;
+  query: URLSearchParams;
+  /** Its `now`, which is Redis's, is the present for the whole page. */
+  stats: ScheduleStats;
+  readOnly: boolean;
+}
+
+export interface PageContent {
+  title: string;
+  tab: 'overview' | 'schedules' | 'dead-letters';
+  body: Content;
+  status?: number;
+}

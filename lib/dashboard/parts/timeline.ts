@@ -1,0 +1,49 @@
+import { previewSchedule } from '../../schedule/preview-schedule.js';
+import type { Schedule } from '../../schedule/schedule.types.js';
+
+export const SLOTS = 120;
+
+export interface TimelineRow {
+  handler: string;
+  /** For each slot, how many schedules have a run in it. The first includes overdue ones. */
+  slots: number[];
+}
+
+/** One row for each handler with something due within `span`, the soonest first. */
+export function timelineRows(
+  schedules: readonly Schedule[],
+  now: number,
+  span: number,
+): TimelineRow[] {
+  const rows = new Map<string, number[]>();
+  // Schedules often share a timing, and then a next run.
+  const known = new Map<string, number[]>();
+  for (const schedule of schedules) {
+    const key = JSON.stringify([schedule.timing, schedule.nextRunAt]);
+    if (!known.has(key)) known.set(key, slotsOf(schedule, now, span));
+    for (const slot of known.get(key)!) {
+      if (!rows.has(schedule.handler)) rows.set(schedule.handler, Array<number>(SLOTS).fill(0));
+      rows.get(schedule.handler)![slot]++;
+    }
+  }
+  const first = ({ slots }: TimelineRow): number => slots.findIndex(Boolean);
+  return [...rows]
+    .map(([handler, slots]) => ({ handler, slots }))
+    .sort((a, b) => first(a) - first(b));
+}
+
+/** Jumps from slot to slot, so that a period of 1 ms costs no more than one of a slot. */
+function slotsOf({ timing, nextRunAt }: Schedule, now: number, span: number): number[] {
+  const width = span / SLOTS;
+  // How many occurrences remain is not known, so only the next is certain.
+  const repeats = timing.at === undefined && timing.maxOccurrences === undefined;
+  const slots: number[] = [];
+  let next: Date | null | undefined = nextRunAt;
+  while (next && next.getTime() < now + span) {
+    const slot = Math.max(0, Math.floor((next.getTime() - now) / width));
+    slots.push(slot);
+    const after = new Date(now + (slot + 1) * width - 1);
+    next = repeats ? previewSchedule(timing, { after, count: 1 }).at(0) : undefined;
+  }
+  return slots;
+}
