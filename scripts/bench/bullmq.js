@@ -1,0 +1,40 @@
+import { Queue, Worker } from 'bullmq';
+import { CONCURRENCY, PAYLOAD } from './contender.js';
+
+/**
+ * @param {string} url
+ * @returns {Promise<import('./contender.js').Contender>}
+ */
+export async function openBullMQ(url) {
+  const connection = { url };
+  const queue = new Queue('bench', { connection, defaultJobOptions: { removeOnComplete: true } });
+  await queue.waitUntilReady();
+  /** @type {Worker | undefined} */
+  let worker;
+
+  /** A job that is already due goes straight to the waiting list, which is BullMQ's fastest path. */
+  const optionsFor = (/** @type {number} */ due, timestamp = Date.now()) => ({
+    timestamp,
+    delay: Math.max(0, due - timestamp),
+  });
+  return {
+    add: (due) => queue.add('job', PAYLOAD, optionsFor(due)),
+    addMany: (dues) =>
+      queue.addBulk(dues.map((due) => ({ name: 'job', data: PAYLOAD, opts: optionsFor(due) }))),
+    addCron: (id, pattern, tz) =>
+      queue.upsertJobScheduler(id, { pattern, tz }, { name: 'job', data: PAYLOAD }),
+    async work(onRun) {
+      worker = new Worker(
+        'bench',
+        async (job) => onRun(`${job.id}`, job.timestamp + (job.opts.delay ?? 0)),
+        { connection, concurrency: CONCURRENCY },
+      );
+      await worker.waitUntilReady();
+    },
+    pending: () => queue.getJobCountByTypes('delayed', 'waiting', 'active'),
+    async close() {
+      await worker?.close();
+      await queue.close();
+    },
+  };
+}

@@ -1,0 +1,49 @@
+/**
+ * npm run bench                    this package beside BullMQ
+ * npm run bench -- drain crons     only those trials
+ * npm run bench -- --chart FILE    also draws the ratios as SVG
+ * npm run bench -- --scale         this package alone, with millions of schedules
+ */
+import { readFile, writeFile } from 'node:fs/promises';
+import { cpus } from 'node:os';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { startRedis } from '../redis/server.js';
+import { root } from '../support/paths.js';
+import { compare } from './compare.js';
+import { flood } from './flood.js';
+import { growth } from './growth.js';
+import { comparisonChart, comparisonTable } from './report.js';
+import { trials } from './trials.js';
+
+const { values, positionals } = parseArgs({
+  options: { chart: { type: 'string' }, scale: { type: 'boolean' } },
+  allowPositionals: true,
+});
+const known = Object.keys(values.scale ? { growth, flood } : trials);
+const unknown = positionals.find((name) => !known.includes(name));
+if (unknown) throw new Error(`There is no trial "${unknown}". Choose from ${known.join(', ')}.`);
+
+const startedAt = performance.now();
+const redis = await startRedis();
+try {
+  const server = /redis_version:(\S+)/.exec(await redis.client.info('server'))?.[1];
+  const bullmq = JSON.parse(await readFile(join(root, 'node_modules/bullmq/package.json'), 'utf8'));
+  const machine = `${cpus().length} cores of ${cpus()[0].model}`;
+  const parts = [
+    `${machine}, Node ${process.versions.node}, Redis ${server}, BullMQ ${bullmq.version}`,
+  ];
+  if (values.scale) {
+    for (const [name, run] of Object.entries({ growth, flood })) {
+      if (positionals.length === 0 || positionals.includes(name)) parts.push(await run(redis));
+    }
+  } else {
+    const { rows, notes } = await compare(redis, positionals);
+    parts.push(comparisonTable(rows), notes.join('\n'));
+    if (values.chart) await writeFile(values.chart, comparisonChart(rows));
+  }
+  parts.push(`Took ${Math.round((performance.now() - startedAt) / 1000)} s.`);
+  console.log(`\n${parts.join('\n\n')}`);
+} finally {
+  await redis.stop();
+}
