@@ -1,4 +1,3 @@
-/* eslint-disable @typescript-eslint/require-await -- the contract is asynchronous, memory is not */
 import type { DueEntry } from '../../schedule/entry.types.js';
 import { ScheduleError } from '../../schedule/schedule.error.js';
 import type { Clock } from '../clock.js';

@@ -12,6 +12,8 @@ if ARGV[3] == '0' then
   allowWhenFull()
   promote(200)
   saveAll()
+  -- A record that lost its header cannot be taken off its handler's count when it goes.
+  if call('HLEN', DATA) <= 1 then call('DEL', BASE .. 'sizes') end
 end
 
 local cursor, sizes = unpack(call('HSCAN', BASE .. 'sizes', ARGV[3], 'COUNT', 100))
