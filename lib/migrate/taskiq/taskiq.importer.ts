@@ -1,0 +1,83 @@
+import type { Found, ImportContext, Reader } from '../../engine/import/import.types.js';
+import type { Importer } from '../../engine/import/importer.js';
+import { toPut } from '../../engine/management/draft.js';
+import { hasCode } from '../../schedule/schedule.error.js';
+import { checkName, checkOptions, invalidOption, show } from '../../schedule/validation.js';
+import { Connection } from '../../source/redis/connection.js';
+import { closeOnAbort } from '../close-on-abort.js';
+import {
+  checkConnection,
+  checkHandlers,
+  checkRemove,
+  type HandlerOf,
+  OLD_PLACE_TIMEOUT_MS,
+} from '../import-options.js';
+import { draftImport, markerOf, refused } from '../mapping.js';
+import type { TaskiqImportOptions } from '../migrate.types.js';
+import { decodeTask } from './taskiq-record.js';
+import { timingOf } from './taskiq-timing.js';
+import { type TaskiqEntry, TaskiqStore } from './taskiq.store.js';
+
+const WHERE = 'fromTaskiq()';
+
+/** Imports the schedules of taskiq-redis's `ListRedisScheduleSource`, stored as JSON or pickle. */
+export function fromTaskiq(options: TaskiqImportOptions): Importer {
+  checkOptions(options, ['connection', 'prefix', 'handlers', 'remove'], WHERE);
+  const connection = checkConnection(options.connection, WHERE);
+  const prefix = checkName(options.prefix ?? 'schedule', `prefix in ${WHERE}`);
+  const handlerOf = checkHandlers(options.handlers, WHERE);
+  const remove = checkRemove(options.remove, WHERE);
+  if (connection.isCluster) {
+    const expected = 'one server, since ListRedisScheduleSource has no Cluster form';
+    throw invalidOption(`connection in ${WHERE}`, expected, connection);
+  }
+
+  async function* read(context: ImportContext): AsyncGenerator<Found[]> {
+    const old = new Connection(connection, OLD_PLACE_TIMEOUT_MS);
+    const close = closeOnAbort(old, context.signal);
+    const store = new TaskiqStore(old, prefix);
+    const mapper = new TaskMapper(store, handlerOf, context);
+    try {
+      for await (const page of store.entries()) {
+        yield await Promise.all(page.map((entry) => mapper.map(entry)));
+      }
+      if (remove) await store.sweepLists();
+    } finally {
+      close();
+    }
+  }
+  const reader: Reader = { name: `taskiq's prefix ${show(prefix)}`, remove, read };
+  return reader;
+}
+
+class TaskMapper {
+  constructor(
+    private readonly store: TaskiqStore,
+    private readonly handlerOf: HandlerOf,
+    private readonly context: ImportContext,
+  ) {}
+
+  async map({ id, record }: TaskiqEntry): Promise<Found> {
+    if (!record) return { id, problem: 'Its key does not hold a string.' };
+    const { source, settings } = this.context;
+    try {
+      const task = await decodeTask(record.bytes);
+      const { args = [], kwargs = {}, labels = {} } = task;
+      const handler = this.handlerOf(task.task_name);
+      const input = { id, handler, payload: { args, kwargs, labels }, ...timingOf(task) };
+      return {
+        id,
+        marker: markerOf('taskiq', id, record.sha1),
+        put: toPut(await draftImport(input, settings), source.shardOf(id).now()),
+        remove: async () => {
+          const newer = await this.store.remove(id, record.sha1);
+          return newer ? this.map(newer) : 'gone';
+        },
+      };
+    } catch (error) {
+      // A missing package is no fault of this entry.
+      if (hasCode(error, 'IMPORT_FAILED')) throw error;
+      return refused(id, error);
+    }
+  }
+}
