@@ -19,8 +19,8 @@ export class Recovery {
   }
 
   /** When to look again. */
-  nextWatch(othersHoldRuns: boolean): number {
-    if (!othersHoldRuns && this.absences.size === 0) return Infinity;
+  nextWatch(runsAreHeld: boolean): number {
+    if (!runsAreHeld && this.absences.size === 0) return Infinity;
     const verdicts = [...this.absences.values()].map(({ since }) => since + ABSENCE_MS);
     const soonest = Math.min(...verdicts, this.lastWatchAt + WATCH_INTERVAL_MS);
     return Math.max(soonest, this.lastWatchAt + 50);
@@ -43,8 +43,8 @@ export class Recovery {
       if (deadline === 0 || (deadline < now && now >= this.judgesLeasesFrom)) return true;
       if (!absent) return false;
       const known = before.get(replica);
-      // A new deadline is a sign of life.
-      const since = wasWatching && known?.deadline === deadline ? known.since : now;
+      // A new deadline is a sign of life. The clock may have been set back since.
+      const since = wasWatching && known?.deadline === deadline ? Math.min(known.since, now) : now;
       if (now - since >= ABSENCE_MS) return true;
       this.absences.set(replica, { since, deadline });
       return false;

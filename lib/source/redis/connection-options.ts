@@ -17,6 +17,7 @@ const SINGLE_USE: RedisOptions = {
   reconnectOnError: null,
   autoResendUnfulfilledCommands: false,
   enableOfflineQueue: true,
+  enableReadyCheck: false,
   enableAutoPipelining: false,
   commandTimeout: undefined,
   socketTimeout: undefined,
@@ -25,6 +26,9 @@ const SINGLE_USE: RedisOptions = {
   disconnectTimeout: 100,
 };
 
+/** Load balancers forget idle connections, and ioredis 5 leaves the first probe for two hours. */
+const KEEP_ALIVE_MS = 30_000;
+
 /** `instanceof` fails across copies of ioredis. */
 export function isCluster(client: Client): client is Cluster {
   return client.isCluster;
@@ -32,29 +36,64 @@ export function isCluster(client: Client): client is Cluster {
 
 /** A client to copy settings from. It is never connected here. */
 export function toTemplate(connection: RedisConnection): Client {
-  if (typeof connection === 'string') return new Redis(checkUrl(connection), { lazyConnect: true });
-  if (typeof connection !== 'object' || connection === null || Array.isArray(connection)) {
-    throw invalid(`it is ${Array.isArray(connection) ? 'an array' : typeof connection}`);
+  if (typeof connection === 'string' || connection instanceof URL) {
+    return new Redis(checkUrl(connection.toString()), { lazyConnect: true });
   }
-  if ('duplicate' in connection) return connection;
-  // ioredis would ignore or default these, and quietly connect to localhost.
-  if ('url' in connection) throw invalid('ioredis options have no "url": pass the URL itself');
-  for (const key of ['host', 'port'] as const) {
-    if (key in connection && !connection[key]) throw invalid(`its "${key}" is empty`);
+  if (connection === null) throw invalid('it is null');
+  if (typeof connection !== 'object') throw invalid(`it is a ${typeof connection}`);
+  if (Array.isArray(connection)) throw invalid('it is an array, which needs new Cluster(nodes)');
+  if ('then' in connection) throw invalid('it is a promise, which needs forRootAsync');
+  if (!('duplicate' in connection)) {
+    return new Redis({ ...checkRedisOptions(connection), lazyConnect: true });
   }
-  return new Redis({ ...connection, lazyConnect: true });
+  if (typeof connection.isCluster !== 'boolean') throw invalid('the client is not from ioredis');
+  return connection;
+}
+
+/** ioredis would ignore or default most of these mistakes, and quietly connect to localhost. */
+function checkRedisOptions(options: RedisOptions): RedisOptions {
+  for (const key of ['url', 'socket']) {
+    if (key in options) throw invalid(`ioredis options have no "${key}"`);
+  }
+  const host = options.host?.trim();
+  if ('host' in options && !host) throw invalid('its "host" is empty');
+  if (host?.includes('/')) throw invalid('its "host" is a URL or a path');
+  const port = Number(options.port);
+  if ('port' in options && !(Number.isInteger(port) && port > 0 && port < 65_536)) {
+    throw invalid('its "port" is no number from 1 to 65535');
+  }
+  if ('sentinels' in options && options.name && !options.sentinels?.length) {
+    throw invalid('its "sentinels" are empty');
+  }
+  if (options.sentinels && !options.name)
+    throw invalid('its "sentinels" need the primary\'s "name"');
+  return host ? { ...options, host } : options;
 }
 
 function checkUrl(text: string): string {
-  const url = text.trim().replace(/^rediss?:/i, (scheme) => scheme.toLowerCase());
-  const isSocketPath = url.startsWith('/');
-  const full = url.includes('://') ? url : `redis://${url}`;
-  if (isSocketPath) return url;
-  if (!/^rediss?:/.test(full)) throw invalid('the URL must begin with redis:// or rediss://');
-  if (!URL.canParse(full) || new URL(full).hostname === '') {
+  const trimmed = text.trim().replace(/^rediss?:/i, (scheme) => scheme.toLowerCase());
+  if (trimmed.startsWith('/')) return trimmed;
+  const url = trimmed.includes('://') ? trimmed : `redis://${trimmed}`;
+  if (!/^rediss?:/.test(url)) throw invalid('the URL must begin with redis:// or rediss://');
+  const parts = URL.canParse(url) ? new URL(url) : undefined;
+  if (!parts || /^\d*$/.test(parts.hostname)) {
     throw invalid('the URL has no valid host and port (percent-encode any password)');
   }
-  return full;
+  // After a bare / ? or # the rest of a password would pass for something else, and be shown.
+  if (/^[^/?#]*[/?#].*@/.test(url.slice(url.indexOf('//') + 2)) || !isEncoded(parts)) {
+    throw invalid('the URL has a special character in its user or password: percent-encode it');
+  }
+  if (!/^\/?\d*\/?$/.test(parts.pathname)) throw invalid("the URL's database is no number");
+  return url;
+}
+
+function isEncoded({ username, password }: URL): boolean {
+  try {
+    decodeURIComponent(`${username}:${password}`);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** Never shows the value, which may hold a password. */
@@ -65,8 +104,12 @@ function invalid(problem: string): ScheduleError {
   );
 }
 
-export function duplicateClient(template: Client): Client {
-  if (!isCluster(template)) return duplicateServer(template);
+function singleUse(options: RedisOptions = {}): RedisOptions {
+  return { ...options, ...SINGLE_USE, keepAlive: options.keepAlive || KEEP_ALIVE_MS };
+}
+
+export function duplicateClient(template: Client, timeout: number): Client {
+  if (!isCluster(template)) return duplicateServer(template, timeout);
   return template.duplicate([], {
     lazyConnect: true,
     clusterRetryStrategy: null,
@@ -76,17 +119,23 @@ export function duplicateClient(template: Client): Client {
     shardedSubscribers: false,
     scaleReads: 'master',
     retryDelayOnTryAgain: 20,
-    redisOptions: { ...template.options.redisOptions, ...SINGLE_USE, enableReadyCheck: false },
+    redisOptions: singleUse(template.options.redisOptions),
   });
 }
 
-export function duplicateServer(template: Redis): Redis {
-  // Without the detector, writes keep going to a demoted primary and are lost with it.
-  const viaSentinel = Boolean(template.options.sentinels);
+export function duplicateServer(template: Redis, timeout: number): Redis {
+  const { sentinels, sentinelCommandTimeout = timeout / 4 } = template.options;
+  const options = singleUse(template.options);
+  if (!sentinels) return template.duplicate(options);
   return template.duplicate({
-    ...SINGLE_USE,
-    enableReadyCheck: viaSentinel,
-    failoverDetector: viaSentinel,
+    ...options,
+    role: 'master',
+    // It checks the role, which a sentinel may be wrong about.
+    enableReadyCheck: true,
+    // Without the detector, writes keep going to a demoted primary and are lost with it.
+    failoverDetector: true,
+    // Sentinels are asked in turn, so one that is silent must leave time for the next.
+    sentinelCommandTimeout,
   });
 }
 

@@ -16,6 +16,8 @@ export type { RedisConnection };
 
 const IDLE_MS = 1000;
 const LONGEST_PAUSE_MS = 400;
+/** A script compares its deadline in whole ms, so a call may still take effect this much later. */
+const ROUNDING_MS = 2;
 
 export interface CallOptions {
   /** When to give up, by `performance.now()`. By default, one `timeout` from now. */
@@ -25,6 +27,7 @@ export interface CallOptions {
 }
 
 interface Attempts {
+  readonly isWrite: boolean;
   over: boolean;
   /** The client that has yet to answer. */
   waitingOn?: Client;
@@ -60,14 +63,15 @@ export class Connection {
   /** `send` may be executed more than once, and must be harmless then. */
   call<T>(send: (client: Client) => Promise<T>, options: CallOptions = {}): Promise<T> {
     if (this.closed) return Promise.reject(closedError());
-    const left = options.until === undefined ? this.timeout : options.until - performance.now();
-    const attempts: Attempts = { over: left <= 0, mayHaveRun: false };
+    const now = performance.now();
+    const { until = now + this.timeout, isWrite = false } = options;
+    const attempts: Attempts = { isWrite, over: until <= now, mayHaveRun: false };
     return new Promise<T>((resolve, reject) => {
       const giveUp = (): void => {
         if (!this.calls.has(giveUp)) return;
         end();
         if (attempts.waitingOn) this.abandon(attempts.waitingOn);
-        reject(this.unanswered(attempts, options));
+        reject(this.unanswered(attempts));
       };
       const end = (): void => {
         attempts.over = true;
@@ -75,8 +79,14 @@ export class Connection {
         this.calls.delete(giveUp);
         if (!this.staysOpen) this.closeWhenIdle();
       };
-      // After a blocked event loop, timers come before sockets: let a waiting reply in first.
-      const timer = setTimeout(() => setImmediate(giveUp), Math.max(0, left));
+      // Timers can fire early, and a write must not land after its rejection.
+      const expire = (): void => {
+        const left = until + ROUNDING_MS - performance.now();
+        if (left > 0) timer = setTimeout(expire, left);
+        // After a blocked event loop, timers come before sockets: let a waiting reply in first.
+        else setImmediate(giveUp);
+      };
+      let timer = setTimeout(expire, Math.max(0, Math.round(until - now)));
       this.calls.add(giveUp);
       this.attempt(send, attempts).then(
         (answer) => {
@@ -118,9 +128,15 @@ export class Connection {
       } catch (error) {
         attempts.waitingOn = undefined;
         attempts.cause = messageOf(error);
-        if (client && !isReply(error)) attempts.mayHaveRun = true;
         const final = toFinalError(error, this.server);
-        if (final) throw final;
+        if (final) {
+          // Only a write that has no receipt gets as far as needing memory.
+          const isInDoubt =
+            attempts.isWrite && attempts.mayHaveRun && final.code !== 'OUT_OF_MEMORY';
+          throw isInDoubt ? outcomeUnknown(final.message) : final;
+        }
+        // A Cluster client resends by itself, so its last error says nothing of earlier tries.
+        if (client && (!isReply(error) || isCluster(client))) attempts.mayHaveRun = true;
         if (client && isDemoted(error)) this.abandon(client);
       }
       await sleep(pause, undefined, { ref: false });
@@ -130,7 +146,7 @@ export class Connection {
 
   private connect(): Promise<Client> {
     if (this.dialing) return this.dialing.ready;
-    const client = duplicateClient(this.template);
+    const client = duplicateClient(this.template, this.timeout);
     const ready = dial(client, this.timeout)
       .then(() => {
         if (this.dialing?.client !== client) throw new Error('the connection was closed');
@@ -152,10 +168,17 @@ export class Connection {
 
   /** A socket that swallows traffic never closes by itself. */
   private abandon(client: Client): void {
-    if (this.client !== client) return;
-    this.drop(client);
-    // In a Cluster, the other nodes are not implicated.
-    if (!this.closed && !isCluster(client)) this.onStall();
+    if (this.client !== client || this.closed) return;
+    if (isCluster(client)) {
+      // The other nodes are not implicated, so it serves them until its successor is ready.
+      this.connect().then(
+        () => client.disconnect(),
+        () => this.drop(client),
+      );
+    } else {
+      this.drop(client);
+      this.onStall();
+    }
   }
 
   private disconnect(): void {
@@ -174,13 +197,11 @@ export class Connection {
     if (this.calls.size === 0) this.disconnect();
   }
 
-  private unanswered(attempts: Attempts, { isWrite }: CallOptions): ScheduleError {
-    const cause = attempts.cause ? ` (${attempts.cause})` : '';
-    const silence = `${this.server} did not answer within ${this.timeout} ms${cause}.`;
-    if (isWrite && (attempts.mayHaveRun || attempts.waitingOn)) {
-      return new ScheduleError(
-        'OUTCOME_UNKNOWN',
-        `${this.closed ? 'The application closed before Redis answered.' : silence} The write may have happened: check with get(), or repeat it with the same id.`,
+  private unanswered({ isWrite, mayHaveRun, waitingOn, cause }: Attempts): ScheduleError {
+    const silence = `${this.server} did not answer within ${this.timeout} ms${cause ? ` (${cause})` : ''}.`;
+    if (isWrite && (mayHaveRun || waitingOn)) {
+      return outcomeUnknown(
+        this.closed ? 'The application closed before Redis answered.' : silence,
       );
     }
     if (this.closed) return closedError();
@@ -189,6 +210,13 @@ export class Connection {
       `${silence} Check "connection", and that the server is running.`,
     );
   }
+}
+
+function outcomeUnknown(why: string): ScheduleError {
+  return new ScheduleError(
+    'OUTCOME_UNKNOWN',
+    `${why} The write may have happened: check with get(), or repeat it with the same id.`,
+  );
 }
 
 function closedError(): ScheduleError {

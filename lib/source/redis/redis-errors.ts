@@ -48,6 +48,12 @@ export function toFinalError(error: unknown, server: string): ScheduleError | un
       { value: Number(value) },
     );
   }
+  if (code === 'MOVED' || code === 'ASK') {
+    return new ScheduleError(
+      'CONNECTION_FAILED',
+      `${server} is a node of a Redis Cluster. As "connection", give an ioredis Cluster client.`,
+    );
+  }
   if (/\bOOM\b/.test(message)) {
     return new ScheduleError(
       'OUT_OF_MEMORY',

@@ -68,7 +68,7 @@ export class Subscriber {
   }
 
   private async connect(): Promise<boolean> {
-    const client = (this.client = duplicateServer(this.template));
+    const client = (this.client = duplicateServer(this.template, this.timeout));
     try {
       await dial(client, this.timeout);
     } catch {
