@@ -3,6 +3,7 @@ import { BoundedCache } from '../../schedule/bounded-cache.js';
 import { ScheduleError } from '../../schedule/schedule.error.js';
 import { show } from '../../schedule/validation.js';
 import type { ScriptCall } from '../store.types.js';
+import { isCluster } from './connection-options.js';
 import { evaluate } from './connection.js';
 import { decodeSpec } from './record.codec.js';
 import { checkSyntaxScript, fencedScript, retireFenceScript } from './scripts/fenced.script.js';
@@ -11,6 +12,9 @@ import { escapeText, unescapeText, US } from './text.js';
 
 /** An ended script's fence must outlast the deadline of any call still on its way. */
 const FENCE_GRACE_MS = 3_600_000;
+
+/** Redis hashes such a key whole, while cluster-key-slot finds a tag in it. */
+const MISREAD_TAG = /^[^{]*\{\}[^}]*\}/;
 
 const tags = new BoundedCache<number, string>(16_384);
 
@@ -36,6 +40,14 @@ export class ScheduledLua {
         { value: keys },
       );
     }
+    const misread = template.isCluster && keys.find((key) => MISREAD_TAG.test(keyPrefix + key));
+    if (misread) {
+      throw new ScheduleError(
+        'INVALID_SCRIPT',
+        `The key ${show(misread)} has an empty {} before another brace, so its Cluster slot is unclear. Begin it with a {hash tag}.`,
+        { value: misread },
+      );
+    }
     const { body: problem } = await this.link.run<string>(checkSyntaxScript, [lua]);
     if (problem !== '') {
       throw new ScheduleError('INVALID_SCRIPT', `The script does not compile: ${problem}`);
@@ -45,28 +57,34 @@ export class ScheduledLua {
   async run(call: ScriptCall): Promise<string | undefined> {
     const keys = [...this.fenceKeys(call.id, call.incarnation, call.keys[0]), ...call.keys];
     const deadline = call.claimedAt + FENCE_GRACE_MS / 2;
-    const args = [...keys, `${call.token}`, call.occurrence, `${deadline}`, call.lua, ...call.args];
+    const { template } = this.link.connection;
+    const database = isCluster(template) ? 0 : (template.options.db ?? 0);
+    const head = [call.token, call.occurrence, deadline, database].map(String);
+    const args = [...keys, ...head, call.lua, ...call.args];
     const [status, problem] = (await this.link.connection.call((client) =>
       evaluate(client, fencedScript, keys.length, args),
     )) as [string, string?];
     if (status === 'stale') {
       throw new ScheduleError('LEASE_LOST', `The claim on script ${show(call.id)} has lapsed.`);
     }
-    return problem ? problem.slice('error: '.length) : undefined;
+    return problem;
   }
 
   /** A fence is in another slot than its schedule, so ending the schedule only leaves a note. */
   async retireFences(): Promise<void> {
     const { connection, base } = this.link;
     const notes = `${base}ended`;
-    for (const note of await connection.call((client) => client.lrange(notes, 0, 999))) {
+    const retire = (note: string): Promise<void> => {
       const [id, incarnation, spec] = note.split(US);
       const keys = this.fenceKeys(unescapeText(id), incarnation, firstKeyIn(spec));
-      await connection.call(async (client) => {
+      return connection.call(async (client) => {
         await evaluate(client, retireFenceScript, 2, [...keys, `${FENCE_GRACE_MS}`]);
         await client.lrem(notes, 1, note);
       });
-    }
+    };
+    // Together, so that a fence on a node that is down holds up no other.
+    const some = await connection.call((client) => client.lrange(notes, 0, 999));
+    await Promise.all(some.map(retire));
   }
 
   private fenceKeys(id: string, incarnation: string, firstKey?: string): [string, string] {

@@ -14,24 +14,31 @@ return reply(problem or '')
 /**
  * Executes one occurrence of a scheduled script, at most once. It runs in the slot of the user's
  * keys, where a fence remembers the highest token and the last occurrences with their errors.
+ * Nothing is written before the source runs, so `SCRIPT KILL` works wherever it would for `EVAL`.
  *
  * KEYS: the fence, a key that never exists, the user's keys.
- * ARGV: token, occurrence, deadline, source, the user's arguments.
- * Replies `{ 'done', error or '' }` or `{ 'stale' }`.
+ * ARGV: token, occurrence, deadline, database, source, the user's arguments.
+ * Replies `{ 'done' }`, `{ 'failed', error }` or `{ 'stale' }`.
  */
 export const fencedScript = defineScript(String.raw`${COMPILE}
-local FENCE, token, occurrence, REMEMBERED = KEYS[1], ARGV[1], ARGV[2], 16
-local lastToken, recentText = unpack(redis.call('HMGET', FENCE, 'token', 'recent'))
-local recent = recentText and cjson.decode(recentText) or {}
+-- The source shares the globals, so take what is needed after it beforehand.
+local call, try, setRepl, REPL_ALL = redis.call, redis.pcall, redis.set_repl, redis.REPL_ALL
+local type, rawget, tostring, find, sub = type, rawget, tostring, string.find, string.sub
+local insert, pack = table.insert, cmsgpack.pack
+local FENCE, NEVER, REMEMBERED = KEYS[1], KEYS[2], 16
+local token, occurrence, deadline, database, source = unpack(ARGV, 1, 5)
+
+-- Each kind has a list of its own, so that triggers cannot push out an unsettled planned occurrence.
+local kind = string.match(occurrence, '^%a*')
+local lastToken, packed = unpack(call('HMGET', FENCE, 'token', kind))
+local recent = packed and cmsgpack.unpack(packed) or {}
 for _, run in ipairs(recent) do
-  if run[1] == occurrence then return { 'done', run[2] } end
+  if run[1] == occurrence then return run[2] end
 end
-local time = redis.call('TIME')
-if tonumber(token) < (tonumber(lastToken) or 0) or time[1] * 1000 + time[2] / 1000 > tonumber(ARGV[3]) then
+local time = call('TIME')
+if tonumber(token) < (tonumber(lastToken) or 0) or time[1] * 1000 + time[2] / 1000 > tonumber(deadline) then
   return { 'stale' }
 end
--- Written first, so that a full Redis refuses the occurrence before it has had any effect.
-redis.call('HSET', FENCE, 'token', token)
 
 local function tail(list, first)
   local items = {}
@@ -39,21 +46,28 @@ local function tail(list, first)
   return items
 end
 
-local body, problem = compile(ARGV[4])
-if body then
-  local succeeded, result = pcall(body, tail(KEYS, 3), tail(ARGV, 5))
-  if type(result) == 'table' and rawget(result, 'err') then
-    problem = tostring(rawget(result, 'err'))
-  elseif not succeeded then
-    problem = tostring(result)
-  end
+-- Never calls a metamethod, which would be the user's code outside pcall.
+local function problemOf(succeeded, result)
+  local raised = type(result) == 'table' and rawget(result, 'err')
+  if type(raised) == 'string' then return raised end
+  if succeeded then return nil end
+  if type(result) == 'string' or type(result) == 'number' then return tostring(result) end
+  return 'The script raised a ' .. type(result) .. ' value in place of a message.'
 end
-problem = problem and 'error: ' .. string.sub(problem, 1, 500) or ''
 
-table.insert(recent, 1, { occurrence, problem })
+local body, problem = compile(source)
+if body then problem = problemOf(pcall(body, tail(KEYS, 3), tail(ARGV, 6))) end
+setRepl(REPL_ALL)
+try('SELECT', database)
+
+-- A full Redis refuses only a script's first write. If it refused the source's, nothing has been
+-- written, and it refuses the record too, which leaves the occurrence to be tried again.
+if not (problem and find(problem, 'OOM command not allowed', 1, true)) then call('DEL', NEVER) end
+local outcome = problem and { 'failed', sub(problem, 1, 500) } or { 'done' }
+insert(recent, 1, { occurrence, outcome })
 recent[REMEMBERED + 1] = nil
-redis.call('HSET', FENCE, 'recent', cjson.encode(recent))
-return { 'done', problem }
+call('HSET', FENCE, 'token', token, kind, pack(recent))
+return outcome
 `);
 
 /** KEYS: a fence, a key that never exists. Creates the fence if need be, for a run yet to come. */
