@@ -39,6 +39,8 @@ export interface Progress {
   readonly replay?: { readonly letter: string; readonly scheduleId: string };
 }
 
+export const NO_PROGRESS: Progress = Object.freeze({});
+
 export interface Carry {
   /** Owed occurrences after the entry's own. */
   readonly owed: readonly number[];

@@ -95,7 +95,7 @@ export const trials = {
   },
 
   addConcurrently: adding(30_000, 100),
-  addSerially: adding(4000, 1),
+  addSerially: adding(6000, 1),
 
   async memory(contender, redis) {
     const count = 300_000;

@@ -1,6 +1,6 @@
 /** Checks what users pass to `add`, `addScript` and `reschedule`, and turns it into writes. */
 import { entryAt, isRecurring } from '../../schedule/cadence.js';
-import type { Definition, Progress } from '../../schedule/entry.types.js';
+import { type Definition, NO_PROGRESS } from '../../schedule/entry.types.js';
 import { handlerName } from '../../schedule/handler-ref.js';
 import { firstOccurrence } from '../../schedule/occurrences.js';
 import { encodePayload } from '../../schedule/payload.js';
@@ -24,7 +24,6 @@ const COMMON_FIELDS = ['id', 'group', 'ifExists', ...TIMING_FIELDS, ...POLICY_FI
 const ADD_FIELDS = ['handler', 'payload', ...COMMON_FIELDS];
 const SCRIPT_FIELDS = ['lua', 'keys', 'args', ...COMMON_FIELDS];
 const MOST_SCRIPT_ARGUMENTS = 1000;
-const NO_PROGRESS: Progress = Object.freeze({});
 
 /** A checked schedule that lacks only the store's time. */
 export interface Draft {

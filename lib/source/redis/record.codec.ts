@@ -9,7 +9,13 @@
  */
 import { createHash } from 'node:crypto';
 import { BoundedCache } from '../../schedule/bounded-cache.js';
-import type { Definition, DueEntry, Entry, Progress } from '../../schedule/entry.types.js';
+import {
+  type Definition,
+  type DueEntry,
+  type Entry,
+  NO_PROGRESS,
+  type Progress,
+} from '../../schedule/entry.types.js';
 import { NO_POLICY, parsePolicy } from '../../schedule/policy.js';
 import type { Policy } from '../../schedule/policy.types.js';
 import { parseTimeZone } from '../../schedule/time-zone.js';
@@ -20,7 +26,6 @@ import { escapeText, unescapeText, US } from './text.js';
 
 /** Lua copies every string that it reads, so a longer payload is kept out of the record. */
 const INLINE_PAYLOAD_BYTES = 1024;
-const NO_PROGRESS: Progress = Object.freeze({});
 
 /** Whatever equals its default is left out, and an empty spec is the empty text. */
 interface Spec {
@@ -143,7 +148,7 @@ export function encodeDue({ due }: Entry): string {
 
 /** `+` for started, a `!` for each recovery, then the progress. A leading `!` is a fresh recovery. */
 export function encodeState({ started, recoveries = 0, recovered, progress }: Entry): string {
-  const json = JSON.stringify(progress);
+  const json = progress === NO_PROGRESS ? '{}' : JSON.stringify(progress);
   return (started && !recovered ? '+' : '') + '!'.repeat(recoveries) + (json === '{}' ? '' : json);
 }
 

@@ -1,11 +1,11 @@
 /**
- * Claims due entries for `replica`. `claims` gets two texts for each: a head and the record. The
- * head of a main entry with nothing else going on is just its id.
+ * Claims due entries for `replica`. After a place for the reply's header, `claims` gets two texts
+ * for each: a head and the record. The head of a main entry with nothing else going on is its id.
  */
 export const CLAIM = String.raw`
--- Not paused, and without side entries.
-local PLAIN = '^[rdse]*\31%d+\31(%d+)\31%d*\31([^\31]*)\31'
-local claims, claimed, sharedToken = {}, 0, nil
+-- Not paused, and without side entries. Ranges match faster than classes do.
+local PLAIN = '^[rdse]*\31[0-9]+\31([0-9]+)\31[0-9]*\31([^\31]*)\31'
+local claims, claimed, sharedToken = { '' }, 0, nil
 
 local function hasStarted(state) return find(state, '^[+!]') ~= nil end
 
@@ -46,8 +46,8 @@ local function claimChecked(lane, member)
   local hold = { token = newToken(), replica = replica, entry = entry, handler = lane.handler }
   holds[#holds + 1] = hold
   saveHolds(id, holds)
-  claims[claimed * 2 + 1] = concat({ id, hold.token, lane.handler, record and busy or '?', due, state }, US)
-  claims[claimed * 2 + 2] = text
+  claims[claimed * 2 + 2] = concat({ id, hold.token, lane.handler, record and busy or '?', due, state }, US)
+  claims[claimed * 2 + 3] = text
   claimed = claimed + 1
 end
 
@@ -62,7 +62,7 @@ local function claimFrom(lane, quota)
 
   local hold = sharedToken .. US .. replica .. US .. MAIN .. US .. lane.handler
   local texts, holds = call('HMGET', DATA, unpack(members)), call('HMGET', RUNNING, unpack(members))
-  local fields, filled, unusual, name, offset = {}, 0, {}, lane.name, claimed * 2
+  local fields, filled, unusual, name, offset = {}, 0, {}, lane.name, claimed * 2 + 1
   for i = 1, size do
     local id, text = members[i], texts[i]
     local due, laneName = match(text or '', PLAIN)

@@ -99,11 +99,11 @@ end
 
 local flags = (sequence > lastSequence + 1 and 'w' or '') .. (rebuildCursor and 'b' or '')
   .. (unheard and 'u' or '') .. (hasEnded and 'e' or '')
-local answer = concat({
+claims[1] = concat({
   flags, sharedToken or '', wakeAt == math.huge and '' or digits(wakeAt), call('HLEN', RUNNING) - 1,
   revision, concat(results, US), concat(backlog, US), concat(suspects, US), concat(dropped, US),
 }, RS)
-if claimed > 0 then answer = answer .. RS .. concat(claims, RS) end
+local answer = concat(claims, RS)
 call('HSET', POLLS, replica, ARGV[4])
 call('SET', RECEIPT, answer)
 return reply(answer)

@@ -2,11 +2,11 @@ import type { Expectation, Put } from '../../store.types.js';
 import { FIRST_WRITE_ARG, WRITE } from '../lua/write.lua.js';
 import { encodeDefinition, encodeDue, encodeSide, encodeState } from '../record.codec.js';
 import { defineShardScript } from '../script.js';
-import { escapeText } from '../text.js';
+import { escapeText, US } from '../text.js';
 
 /** Creates or replaces schedules. Takes `putArgs` for each, and answers a status letter for each. */
 const PUT = String.raw`
-local WIDTH = 9
+local WIDTH = 5
 local incarnation = newToken()
 openStore()
 
@@ -30,13 +30,24 @@ local function replace(id, old, record, holds, inherit)
   end
 end
 
+-- Most of a batch shares a shape, which is therefore sent as one argument and taken apart once.
+local shapes = {}
+
+local function shapeOf(text)
+  if not shapes[text] then
+    shapes[text] = { match(text, '^(%l*)\31([^:]*:([^\31]*))\31([^\31]*)\31([^\31]*)\31(.*)$') }
+  end
+  return unpack(shapes[text])
+end
+
 -- Returns the status, and the record if there is one to store.
-local function put(id, text, holds, flags, due, lane, group, state, body, apart, optionsText)
+local function put(id, text, holds, due, shape, body, apart)
+  local flags, lane, handler, group, state, optionsText = shapeOf(shape)
   local options, old = parseOptions(optionsText), parseRecord(text)
   if string.byte(due) == 43 then due = digits(now + tonumber(due)) end -- A leading plus.
   local record = {
     flags = flags, incarnation = incarnation, due = due, list = '', lane = lane,
-    handler = match(lane, ':(.*)$'), group = group, state = state, body = body,
+    handler = handler, group = group, state = state, body = body,
   }
   if options.marker then
     if isMarked(options.marker) then return 'i' end
@@ -92,17 +103,15 @@ export const declareScript = defineShardScript(`${WRITE}allowWhenFull()${PUT}`);
 
 export function putArgs(put: Put): string[] {
   const { flags, lane, group, body, apart } = encodeDefinition(put.definition);
-  return [
-    escapeText(put.definition.id),
+  const shape = [
     put.paused ? `${flags}p` : flags,
-    put.relative ? `+${put.entry.due}` : encodeDue(put.entry),
     lane,
     group,
     encodeState(put.entry),
-    body,
-    apart,
     encodeOptions(put),
   ];
+  const due = put.relative ? `+${put.entry.due}` : encodeDue(put.entry);
+  return [escapeText(put.definition.id), due, shape.join(US), body, apart];
 }
 
 function encodeOptions({ ifAbsent, expect, sides, marker, inherit }: Put): string {
