@@ -1,0 +1,47 @@
+/**
+ * @typedef {object} Plan
+ * @property {number} replicas
+ * @property {number} oneOffs Those that must run. A twentieth more are added and deleted.
+ * @property {number} recurring
+ * @property {number} scripts Lua counters.
+ * @property {number} durationMs Occurrences and faults are spread over this time.
+ * @property {number} rounds How many times each fault of the deck is dealt.
+ * @property {number} leastHits With fewer faults on runs in flight, the run proves nothing.
+ */
+
+/** @type {Plan} */
+export const FULL = {
+  replicas: 5,
+  oneOffs: 100_000,
+  recurring: 1000,
+  scripts: 20,
+  durationMs: 180_000,
+  rounds: 10,
+  leastHits: 100,
+};
+
+/** @type {Plan} */
+export const SHORT = {
+  replicas: 4,
+  oneOffs: 5000,
+  recurring: 100,
+  scripts: 5,
+  durationMs: 20_000,
+  rounds: 1,
+  leastHits: 1,
+};
+
+export const PREFIX = 'chaos';
+export const SHARDS = 2;
+
+/** Short, so that many faults can outlast it. */
+export const LEASE_MS = 4500;
+
+/**
+ * The shortest silence for which a live replica may be taken for dead: what is left of a lease when
+ * its renewal is due, and also how long fast recovery waits after a connection has closed.
+ */
+export const FATAL_SILENCE_MS = 3000;
+
+/** Each kind of schedule has a handler of its own, and so its own counters. */
+export const HANDLERS = /** @type {const} */ (['one-off', 'deleted', 'catching-up', 'skipping']);
