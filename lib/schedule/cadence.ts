@@ -47,22 +47,35 @@ export function following(
   count: number,
   after = -Infinity,
 ): Entry {
-  const { carry } = entry.progress;
+  // Occurrences that are carried over are not counted, or have been already.
+  const { carry, count: carriedCount = 0 } = entry.progress;
   if (carry) {
     const [at, ...owed] = carry.owed.filter((time) => time > after);
     if (at !== undefined) return { due: at, progress: { chosen: true, carry: { ...carry, owed } } };
-    if (carry.then === null || carry.then > after) return entryAt(definition, carry.then);
+    if (carry.then === null || carry.then > after) {
+      return entryAt(definition, carry.then, carriedCount);
+    }
   }
   const anchor = carry?.then ?? plannedAt(entry);
   const next = nextOccurrence(definition.recurrence, anchor, Math.max(anchor, after));
-  return entryAt(definition, next, carry ? 0 : count);
+  return entryAt(definition, next, carry ? carriedCount : count);
 }
 
 /** The entry from which a schedule goes on without making anything up. */
 export function fromNow(definition: Definition, entry: Entry, now: number): Entry {
-  if (!isDue(entry) || entry.started || entry.due > now) return entry;
-  if (!isRecurring(definition)) return finished(definition, entry);
-  return following(definition, entry, entry.progress.count ?? 0, now - jitterOf(definition));
+  if (!isDue(entry) || (!entry.started && plannedAt(entry) + jitterOf(definition) > now)) {
+    return entry;
+  }
+  if (!isRecurring(definition)) return entry.started ? entry : finished(definition, entry);
+  const { count = 0 } = entry.progress;
+  const present = now - jitterOf(definition);
+  if (!entry.started) return following(definition, entry, count, present);
+
+  // An occurrence that has begun is seen through, and carries the place at which to go on.
+  const next = following(definition, entry, count + 1, present);
+  if (next.due === following(definition, entry, count + 1).due) return entry;
+  const carry = { owed: [], missed: 0, then: isDue(next) ? plannedAt(next) : null };
+  return { ...entry, progress: { ...entry.progress, count: next.progress.count, carry } };
 }
 
 /** What a one-off's main entry becomes once its occurrence is over. */

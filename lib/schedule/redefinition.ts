@@ -6,7 +6,6 @@ import {
   fromNow,
   isDue,
   isRecurring,
-  jitterOf,
   plannedAt,
   postponed,
   type Recurring,
@@ -48,12 +47,16 @@ export function redefine(
     dormant && !held ? fromNow(existing.definition, existing.entry, now) : existing.entry;
   if (sameTiming(definition, existing.definition)) {
     if (entry !== existing.entry) return { entry, dropped: 'while-disabled' };
-    return sameDefinition(definition, existing.definition) ? undefined : { entry };
+    if (sameDefinition(definition, existing.definition)) return undefined;
+    // An instant that was too old when first seen may be within the new `maxLateness`.
+    const mayBeStale = !isRecurring(definition) && !isDue(entry);
+    return mayBeStale ? begin(definition, policy, entry.progress.done, now) : { entry };
   }
 
   const old = existing.definition;
   const hasBegun = held || entry.started === true;
-  if (!isDue(entry) || (entry.due > now && !hasBegun)) {
+  // By its planned time, since it is owed also while it waits for its jitter or for another run.
+  if (!isDue(entry) || (plannedAt(entry) > now && !hasBegun)) {
     return begin(definition, policy, entry.progress.done, now);
   }
   const aside = postponed(entry, entry.due);
@@ -105,13 +108,12 @@ function overdue(
 ): { times: number[]; total: number } {
   const { recurrence } = definition;
   const { carry, count = 0 } = entry.progress;
-  const present = now - jitterOf(definition);
   const known = [plannedAt(entry), ...(carry?.owed ?? [])].slice(withoutOwn ? 1 : 0);
   const anchor = carry ? carry.then : plannedAt(entry);
-  const after = anchor === null ? present : carry ? anchor - 1 : anchor;
-  const later = lastOccurrences(recurrence, anchor ?? 0, after, present, limit);
+  const after = anchor === null ? now : carry ? anchor - 1 : anchor;
+  const later = lastOccurrences(recurrence, anchor ?? 0, after, now, limit);
   const allowed = (recurrence.maxOccurrences ?? Infinity) - count - (withoutOwn ? 1 : 0);
-  const missed = (carry?.missed ?? 0) + countOccurrences(recurrence, anchor ?? 0, after, present);
+  const missed = (carry?.missed ?? 0) + countOccurrences(recurrence, anchor ?? 0, after, now);
   return {
     times: [...known, ...later].slice(-limit).slice(0, allowed),
     total: known.length + missed,

@@ -36,7 +36,8 @@ export function revise(
   const entries = new Map(ledger.map((entry) => [entry.id, entry]));
   for (const id of held.keys()) if (!entries.has(id)) entries.set(id, { id, definitions: [] });
 
-  const workersSince = byAge[0]?.startedAt ?? now;
+  // A replica that crashed stays registered until another evicts it, however long that takes.
+  const workersSince = byAge.find(({ deadline }) => deadline >= now)?.startedAt ?? now;
   return [...entries.values()].map(({ id, definitions, dormant, orphan }) => {
     const digests = held.get(id) ?? new Set<string>();
     const ranked = rank(definitions, digests, now, lease);

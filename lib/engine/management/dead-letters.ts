@@ -87,7 +87,9 @@ export class DeadLetters {
       }
     }
 
-    const id = isHere && !current ? scheduleId : this.freeId(shard);
+    // A one-off must not sit on the id under which a recurring or declared schedule may return.
+    const mayReturn = letter.recurring || handler === scheduleId;
+    const id = isHere && !current && !mayReturn ? scheduleId : this.freeId(shard);
     const definition: Definition = {
       id,
       handler,

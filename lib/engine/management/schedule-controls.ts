@@ -1,4 +1,4 @@
-import { fromNow, isDue } from '../../schedule/cadence.js';
+import { fromNow, isDue, plannedAt } from '../../schedule/cadence.js';
 import { resolvePolicy } from '../../schedule/policy.js';
 import type { Schedule } from '../../schedule/schedule.types.js';
 import type { Shard } from '../../source/schedule.source.js';
@@ -9,6 +9,10 @@ import type { ScheduleQueries } from './schedule-queries.js';
 import type { StoreAccess } from './store-access.js';
 
 type Change = Omit<Amendment, 'id'>;
+type Decide = (
+  stored: StoredSchedule,
+  shard: Shard,
+) => Promise<Change | undefined> | Change | undefined;
 
 /** The service's methods that steer a schedule without changing its definition. */
 export class ScheduleControls {
@@ -43,23 +47,24 @@ export class ScheduleControls {
         return { side: { due, progress: { trigger } }, expect: { incarnation } };
       }
       if (held) return undefined;
-      // An occurrence that has begun keeps its identity, and only its wait is cut short.
-      const progress = entry.started
-        ? { ...entry.progress, at: entry.progress.at ?? entry.due }
-        : { ...entry.progress, at: undefined, trigger };
-      const forward = { ...entry, due: entry.started ? Math.min(due, entry.due) : due, progress };
+      // An occurrence that has run before keeps its identity, and only its wait is cut short.
+      const hasRun = entry.started || entry.progress.replay;
+      const progress = {
+        ...entry.progress,
+        ...(hasRun ? { at: plannedAt(entry) } : { at: due, trigger }),
+      };
+      // One that is overdue keeps its place in the backlog.
+      const forward = { ...entry, due: Math.min(due, entry.due), progress };
       return { paused: false, entry: forward, expect: { version } };
     });
   }
 
+  private amend(id: string, decide: Decide): Promise<Schedule> {
+    return this.store.order.inTurn([{ id }], () => this.readAndAmend(id, decide));
+  }
+
   /** Reads, decides and writes, until nobody has come in between. */
-  private async amend(
-    id: string,
-    decide: (
-      stored: StoredSchedule,
-      shard: Shard,
-    ) => Promise<Change | undefined> | Change | undefined,
-  ): Promise<Schedule> {
+  private async readAndAmend(id: string, decide: Decide): Promise<Schedule> {
     for (;;) {
       const before = await this.store.require(id);
       const shard = this.store.source.shardOf(id);

@@ -55,6 +55,7 @@ export class ScheduleQueries {
     const isPosition = (value: unknown): value is Position =>
       Array.isArray(value) &&
       value[0] === filters &&
+      Number.isInteger(value[1]) &&
       Object.hasOwn(shards, value[1] as number) &&
       (value[2] === null || typeof value[2] === 'string') &&
       Array.isArray(value[3]) &&
@@ -83,6 +84,9 @@ export class ScheduleQueries {
         const step =
           isSifted && examined > 4 * found ? Math.min(examined, FILTERED_STEP) : room + 1;
         ({ ids: rest, cursor } = await shards[index].scan(filter, cursor!, step));
+        // A scan can repeat ids while the store shrinks.
+        const listed = new Set(items.map(({ id }) => id));
+        rest = [...new Set(rest)].filter((id) => !listed.has(id));
         examined += step;
         found = items.length;
       }

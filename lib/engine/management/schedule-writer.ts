@@ -9,7 +9,7 @@ import type {
 import { parseTiming, TIMING_FIELDS } from '../../schedule/timing.js';
 import type { Timing } from '../../schedule/timing.types.js';
 import { checkName, checkOptions, show } from '../../schedule/validation.js';
-import type { Put, WriteResult } from '../../source/store.types.js';
+import type { Put, Removal, WriteResult } from '../../source/store.types.js';
 import type { EngineSettings } from '../engine.types.js';
 import { type Draft, draftSchedule, draftScript, toPut } from './draft.js';
 import { isHeld, type ScheduleQueries } from './schedule-queries.js';
@@ -30,35 +30,73 @@ export class ScheduleWriter {
   async add(input: ScheduleDefinition): Promise<Schedule> {
     const draft = draftSchedule(input, this.settings);
     const checking = checkSchema(input);
-    if (checking) await checking;
+    const subjects = [draft.definition];
+    if (checking || this.store.order.blocks(subjects)) {
+      // It is awaited in its turn, and may have failed by then.
+      checking?.catch(() => {});
+      return this.store.order.inTurn(subjects, async () => {
+        await Promise.all([checking, this.store.open()]);
+        return this.write(draft);
+      });
+    }
     if (!this.store.isOpen) await this.store.open();
     return this.write(draft);
   }
 
   async addMany(inputs: readonly ScheduleDefinition[]): Promise<Schedule[]> {
     checkArray(inputs, 'addMany()');
-    const drafts: Draft[] = [];
-    const puts: Put[] = [];
-    let position = 0;
-    try {
-      for (; position < inputs.length; position++) {
-        drafts.push(draftSchedule(inputs[position], this.settings));
-        const checking = checkSchema(inputs[position]);
-        if (checking) await checking;
-      }
-    } catch (error) {
-      throw inItem(error, position);
-    }
-    if (!this.store.isOpen) await this.store.open();
-    try {
-      for (position = 0; position < drafts.length; position++)
-        puts.push(this.plan(drafts[position]));
-    } catch (error) {
-      throw inItem(error, position);
-    }
+    const drafts = eachItem(inputs, (input) => draftSchedule(input, this.settings));
+    const subjects = drafts.map(({ definition }) => definition);
+    const { order } = this.store;
     const exclusive = drafts.filter(({ ifExists }) => ifExists === 'error');
-    if (exclusive.length > 0) await this.checkFree(exclusive);
+    const hasChecks = exclusive.length > 0 || inputs.some(hasSchema);
+    if (!hasChecks && !order.blocks(subjects)) return this.writeMany(drafts);
+    // A copy, since the caller may use its array again before this call's turn.
+    const items = inputs.map(({ handler, payload }) => ({ handler, payload }));
+    return order.inTurn(subjects, async () => {
+      await checkSchemas(items);
+      if (exclusive.length > 0) await this.checkFree(exclusive);
+      return this.writeMany(drafts);
+    });
+  }
 
+  async addScript(input: ScriptDefinition): Promise<Schedule> {
+    const draft = draftScript(input, this.settings);
+    const { lua, keys } = draft.payload as ScheduledScript;
+    return this.store.order.inTurn([draft.definition], async () => {
+      await this.store.open();
+      await this.store.source.checkScript(lua, keys);
+      return this.write(draft);
+    });
+  }
+
+  async reschedule(id: string, timing: Timing): Promise<Schedule> {
+    checkOptions(timing, TIMING_FIELDS, 'reschedule()');
+    const input = { ...timing };
+    return this.store.order.inTurn([{ id }], () => this.replaceTiming(id, input));
+  }
+
+  async delete(id: string): Promise<boolean> {
+    return (await this.deleteMany([id])) === 1;
+  }
+
+  async deleteMany(ids: readonly string[]): Promise<number> {
+    checkArray(ids, 'deleteMany()');
+    for (const id of ids) if (this.declaredIds.has(checkName(id, 'id'))) throw ownedByCode(id);
+    const removals = ids.map((id) => ({ id }));
+    const { order } = this.store;
+    const remove = (): Promise<number> => this.remove(removals);
+    return order.blocks(removals) ? order.inTurn(removals, remove) : remove();
+  }
+
+  async deleteGroup(group: string): Promise<number> {
+    checkName(group, 'group');
+    return this.store.order.inTurnOfGroup(group, () => this.removeGroup(group));
+  }
+
+  private async writeMany(drafts: readonly Draft[]): Promise<Schedule[]> {
+    if (!this.store.isOpen) await this.store.open();
+    const puts = eachItem(drafts, (draft) => this.plan(draft));
     const results = await this.store.byShard(puts, idOfPut, (shard, some) => shard.put(some));
     const views = drafts.map((draft, i) => this.viewOfWrite(draft, puts[i], results[i]));
     // Nearly always each is at hand, and a promise for each would be a large part of the cost.
@@ -66,16 +104,7 @@ export class ScheduleWriter {
     return Promise.all(views.map(async (view) => view));
   }
 
-  async addScript(input: ScriptDefinition): Promise<Schedule> {
-    const draft = draftScript(input, this.settings);
-    const { lua, keys } = draft.payload as ScheduledScript;
-    await this.store.open();
-    await this.store.source.checkScript(lua, keys);
-    return this.write(draft);
-  }
-
-  async reschedule(id: string, input: Timing): Promise<Schedule> {
-    checkOptions(input, TIMING_FIELDS, 'reschedule()');
+  private async replaceTiming(id: string, input: Timing): Promise<Schedule> {
     for (;;) {
       const { definition: old, incarnation } = await this.store.require(id);
       if (old.declared) throw ownedByCode(id);
@@ -90,33 +119,22 @@ export class ScheduleWriter {
     }
   }
 
-  async delete(id: string): Promise<boolean> {
-    return (await this.deleteMany([id])) === 1;
-  }
-
-  async deleteMany(ids: readonly string[]): Promise<number> {
-    checkArray(ids, 'deleteMany()');
-    for (const id of ids) if (this.declaredIds.has(checkName(id, 'id'))) throw ownedByCode(id);
+  private async remove(removals: readonly Removal[]): Promise<number> {
     if (!this.store.isOpen) await this.store.open();
     const results = await this.store.byShard(
-      ids.map((id) => ({ id })),
+      removals,
       ({ id }) => id,
-      (shard, removals) => shard.remove(removals),
+      (shard, some) => shard.remove(some),
     );
     let deleted = 0;
     for (const [position, { status }] of results.entries()) {
-      if (
-        status === 'done' ||
-        (status === 'declared' && (await this.deleteOrphan(ids[position])))
-      ) {
-        deleted++;
-      }
+      const { id } = removals[position];
+      if (status === 'done' || (status === 'declared' && (await this.deleteOrphan(id)))) deleted++;
     }
     return deleted;
   }
 
-  async deleteGroup(group: string): Promise<number> {
-    checkName(group, 'group');
+  private async removeGroup(group: string): Promise<number> {
     if (!this.store.isOpen) await this.store.open();
     let deleted = 0;
     const clearing = this.store.source.shards.map(async (shard) => {
@@ -163,6 +181,7 @@ export class ScheduleWriter {
 
   private async checkFree(drafts: readonly Draft[]): Promise<void> {
     const ids = drafts.map(({ definition }) => definition.id);
+    await this.store.open();
     const found = await this.store.byShard(ids, String, (shard, some) => shard.read(some));
     const seen = new Set<string>();
     for (const [position, id] of ids.entries()) {
@@ -190,11 +209,36 @@ function checkSchema({ handler, payload }: ScheduleDefinition): Promise<void> | 
   return typeof handler === 'string' ? undefined : checkPayload(handler, payload);
 }
 
+async function checkSchemas(inputs: readonly ScheduleDefinition[]): Promise<void> {
+  for (const [position, input] of inputs.entries()) {
+    try {
+      const checking = checkSchema(input);
+      if (checking) await checking;
+    } catch (error) {
+      throw inItem(error, position);
+    }
+  }
+}
+
+function hasSchema({ handler }: ScheduleDefinition): boolean {
+  return typeof handler !== 'string' && handler.schema !== undefined;
+}
+
 function checkArray(value: unknown, where: string): void {
   if (Array.isArray(value)) return;
   throw new ScheduleError('INVALID_OPTION', `${where} takes an array, not ${show(value)}.`, {
     value,
   });
+}
+
+function eachItem<Item, Result>(items: readonly Item[], convert: (item: Item) => Result): Result[] {
+  const results: Result[] = [];
+  try {
+    for (const item of items) results.push(convert(item));
+  } catch (error) {
+    throw inItem(error, results.length);
+  }
+  return results;
 }
 
 function inItem(error: unknown, position: number): unknown {

@@ -3,12 +3,14 @@ import { checkName, show } from '../../schedule/validation.js';
 import type { ScheduleSource, Shard } from '../../source/schedule.source.js';
 import type { StoredSchedule } from '../../source/store.types.js';
 import type { Reporter } from '../reporter.js';
+import { CallOrder } from './call-order.js';
 
 /** The source as the service's methods use it: opened on first use, and addressed by id. */
 export class StoreAccess {
   /** What the store last said about its settings. */
   warnings: string[] = [];
   isOpen = false;
+  readonly order = new CallOrder();
   private opening?: Promise<void>;
 
   constructor(
