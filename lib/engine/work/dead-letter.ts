@@ -35,7 +35,7 @@ export function toDeadLetter(
     failedAt: Math.floor(origin.shard.now()),
     attempts: began ? run.attempt : run.attempt - 1,
     reason,
-    error: `${error.message}`.slice(0, TEXT_LENGTH),
+    error: error.message.slice(0, TEXT_LENGTH),
     stack: reason === 'failed' ? error.stack?.slice(0, TEXT_LENGTH) : undefined,
   };
 }

@@ -49,7 +49,7 @@ export class Outcomes {
     const history = historyOf(task, run, durationMs, error);
     this.reporter.error(
       `failed ${run.handler}`,
-      `${nameOf(run)} failed, attempt ${run.attempt} of ${policy.retry.attempts}: ${oneLine(`${error.message}`)}`,
+      `${nameOf(run)} failed, attempt ${run.attempt} of ${policy.retry.attempts}: ${oneLine(error.message)}`,
       error.stack,
     );
     const report = (willRetry: boolean): void =>
@@ -102,7 +102,12 @@ export class Outcomes {
     } else {
       const { next, reason, count } = objection;
       const confirm = (): void => this.reportSkip(this.describe(claim), reason, count);
-      origin.settle({ hold: claim, move: 'finish', next, skipped: count, confirm });
+      // A new definition may set the entry aside meanwhile. Only `again` keeps the choice then.
+      const isChoice = reason === 'missed' && task.policy.overlap === 'skip' && isDue(next);
+      const move = isChoice
+        ? { move: 'again' as const, entry: next }
+        : { move: 'finish' as const, next };
+      origin.settle({ hold: claim, ...move, skipped: count, confirm });
     }
   }
 
@@ -212,6 +217,6 @@ function historyOf(
     durationMs: Math.round(durationMs),
     attempt,
     triggered: triggered || undefined,
-    error: error && `${error.message}`.slice(0, 500),
+    error: error && error.message.slice(0, 500),
   };
 }

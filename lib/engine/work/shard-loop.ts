@@ -1,4 +1,3 @@
-import { ScheduleError } from '../../schedule/schedule.error.js';
 import type { Clock } from '../../source/clock.js';
 import type { PollReply, PollRequest, ReplicaInfo } from '../../source/poll.types.js';
 import type { Shard } from '../../source/schedule.source.js';
@@ -10,6 +9,7 @@ import { toError } from '../to-error.js';
 import { Alarm } from './alarm.js';
 import type { Capacity } from './capacity.js';
 import { DEAD_LETTER_CAPS } from './dead-letter.js';
+import { Lease } from './lease.js';
 import { Outbox } from './outbox.js';
 import { Recovery } from './recovery.js';
 import type { Runner } from './runner.js';
@@ -34,8 +34,7 @@ export interface LoopContext {
 export class ShardLoop implements Origin {
   /** Why the last poll failed. */
   failure?: Error;
-  /** On the monotonic clock. */
-  answeredAt: number;
+  readonly lease: Lease;
   claimedAt = 0;
   polling = false;
   /** The store lost its data, which is why it no longer knows this replica. */
@@ -48,7 +47,6 @@ export class ShardLoop implements Origin {
   private mustReconcile = false;
   private holding = 0;
   private backlog: ServedHandler[] = [];
-  private cancelLeaseTimer?: () => void;
   private cancelPause?: () => void;
   private afterPoll: (() => void)[] = [];
   private readonly byName: Map<string, ServedHandler>;
@@ -66,9 +64,12 @@ export class ShardLoop implements Origin {
     private readonly context: LoopContext,
     private readonly declarations?: DeclarationKeeper,
   ) {
-    const { clock, reporter, settings } = context;
+    const { clock, reporter, settings, runner } = context;
     const now = (): number => shard.now();
-    this.answeredAt = clock.monotonic();
+    this.lease = new Lease(settings.lease, clock, (error) => {
+      reporter.fault('Renewing the lease', error);
+      runner.abort(this, error);
+    });
     this.byName = new Map(handlers.map((handler) => [handler.name, handler]));
     this.outbox = new Outbox(reporter);
     this.recovery = new Recovery(settings.lease);
@@ -128,7 +129,7 @@ export class ShardLoop implements Origin {
     this.asked = this.watchAsked = false;
     this.dueAlarm.clear();
     this.heartbeat.clear();
-    this.guardLease(sentAt);
+    if (this.holding > 0) this.lease.guard();
     try {
       const reply = await this.shard.poll(request).finally(() => capacity.withdraw(offer));
       if (!this.left)
@@ -152,7 +153,7 @@ export class ShardLoop implements Origin {
     this.left = true;
     this.dueAlarm.clear();
     this.heartbeat.clear();
-    this.cancelLeaseTimer?.();
+    this.lease.end();
     this.cancelPause?.();
     this.outbox.giveUp();
     for (const resolve of this.afterPoll.splice(0)) resolve();
@@ -185,11 +186,9 @@ export class ShardLoop implements Origin {
   }
 
   private async follow(reply: PollReply, watched: boolean, stale: boolean): Promise<void> {
-    const { settings, clock, runner, reporter } = this.context;
+    const { settings, runner, reporter } = this.context;
     const { now } = reply;
-    this.cancelLeaseTimer?.();
-    this.cancelLeaseTimer = undefined;
-    this.answeredAt = clock.monotonic();
+    this.lease.renew();
     if (this.failure) {
       reporter.log.log('Redis answers again.');
       this.failure = undefined;
@@ -210,12 +209,13 @@ export class ShardLoop implements Origin {
       runner.warnOfOverruns(this, now);
     }
     this.declarations?.follow(reply.revision, now);
-    const nextWatch = this.recovery.nextWatch(reply.heldIds > this.holding + this.outbox.size);
+    // A holder watches too: its polls are its sign of life if its subscription breaks unnoticed.
+    const nextWatch = this.recovery.nextWatch(reply.heldIds > 0);
     const renewal = now + Math.min(settings.pollInterval, settings.lease / 3);
     this.heartbeat.bringForward(Math.min(renewal, nextWatch));
     this.dueAlarm.bringForward(reply.wakeAt);
 
-    // After a failover the store may believe that this replica holds runs that it has settled.
+    // After a failover or a failure here, the store may list runs that this replica does not have.
     this.mustReconcile ||= reply.rewound;
     if (!this.mustReconcile) return;
     const holds = [...runner.holdsFrom(this), ...this.outbox.holds()];
@@ -226,7 +226,7 @@ export class ShardLoop implements Origin {
 
   private startRuns({ claims, now }: PollReply, stale: boolean): void {
     if (claims.length === 0) return;
-    this.claimedAt = this.answeredAt;
+    this.claimedAt = this.lease.renewedAt;
     const priorityOf = (claim: (typeof claims)[number]): number =>
       claim.definition.policy.priority ?? this.byName.get(claim.handler)!.usual.priority;
     claims.sort((a, b) => priorityOf(b) - priorityOf(a) || a.entry.due - b.entry.due);
@@ -237,7 +237,7 @@ export class ShardLoop implements Origin {
 
   private async registerAgain(): Promise<void> {
     const before = this.replica;
-    if (!this.dataWasLost) this.loseLease('Other replicas took this one for dead');
+    if (!this.dataWasLost) this.lease.lose('Other replicas took this one for dead');
     this.replica = randomId();
     this.sequence = 1;
     this.asked = this.watchAsked = true;
@@ -245,23 +245,9 @@ export class ShardLoop implements Origin {
     await Promise.all([this.shard.evict({ replica: before }), this.listen()]);
   }
 
-  /** Once a lease has passed in silence, the runs may be someone else's. */
-  private guardLease(sentAt: number): void {
-    if (this.holding === 0 || this.cancelLeaseTimer) return;
-    const { clock, settings } = this.context;
-    const left = Math.max(this.answeredAt + settings.lease - sentAt, settings.lease / 6);
-    const lose = (): void => this.loseLease('Redis has not answered for a whole lease');
-    this.cancelLeaseTimer = clock.after(left, lose, true);
-  }
-
-  private loseLease(why: string): void {
-    const error = new ScheduleError('LEASE_LOST', `${why}, so its runs may be repeated elsewhere.`);
-    this.context.reporter.fault('Renewing the lease', error);
-    this.context.runner.abort(this, error);
-  }
-
   private fail(error: Error): void {
     this.failure = error;
+    this.mustReconcile = true;
     this.context.reporter.fault('Polling', error);
     this.pausing = true;
     const resume = (): void => {

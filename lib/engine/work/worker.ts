@@ -91,9 +91,9 @@ export class Worker {
     if (this.context.capacity.closed) return [];
     const { pollInterval, lease } = this.settings;
     const stalledSince = this.clock.monotonic() - Math.min(pollInterval, lease / 3) - lease / 2;
-    const problems = this.poller.loops.map(({ failure, answeredAt }) => {
+    const problems = this.poller.loops.map(({ failure, lease: { renewedAt } }) => {
       if (failure) return `The poller is failing: ${failure.message}`;
-      return answeredAt < stalledSince ? 'The poller has stalled.' : '';
+      return renewedAt < stalledSince ? 'The poller has stalled.' : '';
     });
     return [...new Set(problems)].filter(Boolean);
   }

@@ -155,16 +155,31 @@ export function encodeState({ started, recoveries = 0, recovered, progress }: En
 /** Throws if the entry is damaged. */
 export function decodeEntry(dueText: string, state: string): Entry {
   const due = dueText === '' ? null : Number(dueText);
-  if (due !== null && !Number.isSafeInteger(due)) throw new Error('its due time is no number');
+  if (due !== null && !isStorable(due)) throw new Error('its due time is no number');
   let marks = 0;
   let recoveries = 0;
   for (; marks < state.length && '+!'.includes(state[marks]); marks++) {
     if (state[marks] === '!') recoveries++;
   }
   const json = state.slice(marks);
-  if (json !== '' && !json.startsWith('{')) throw new Error('its progress is no object');
-  const progress = json === '' ? NO_PROGRESS : (JSON.parse(json) as Progress);
+  const progress = json === '' ? NO_PROGRESS : readProgress(json);
   return { due, started: marks > 0, recoveries, recovered: state.startsWith('!'), progress };
+}
+
+/** Times are computed from these numbers and written back, so none may be anything else. */
+function readProgress(json: string): Progress {
+  const progress = JSON.parse(json) as Progress;
+  const { at = 0, count = 0, failures = 0, done = [], carry } = progress;
+  const carried = carry ? [carry.missed, carry.then ?? 0, ...carry.owed] : [];
+  if (!json.startsWith('{') || ![at, count, failures, ...done, ...carried].every(isStorable)) {
+    throw new Error('its progress is damaged');
+  }
+  return progress;
+}
+
+/** A whole number within the range of a `Date`. */
+function isStorable(value: number): boolean {
+  return Number.isInteger(value) && Math.abs(value) <= 8.64e15;
 }
 
 export function encodeSide(side: DueEntry): [string, string] {
