@@ -8,7 +8,7 @@ import type {
   RedisScheduleDashboardAsyncOptions,
   RedisScheduleDashboardOptions,
 } from './dashboard-options.types.js';
-import { acceptTrailingSlash, createController } from './http/dashboard.controller.js';
+import { createController, routeTrailingSlash } from './http/dashboard.controller.js';
 import { Dashboard } from './http/dashboard.js';
 
 const MOUNT = Symbol.for('nestjs-redis-schedule:dashboard-mount');
@@ -66,6 +66,7 @@ export class RedisScheduleDashboardModule {
    * @internal
    */
   configure(): void {
-    acceptTrailingSlash(this.mount.controller, this.host.httpAdapter.getType());
+    const { controller, path } = this.mount;
+    if (path !== '') routeTrailingSlash(controller, this.host);
   }
 }

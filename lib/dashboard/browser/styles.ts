@@ -79,7 +79,8 @@ export const STYLES = css`
     white-space: pre-wrap;
     overflow-wrap: anywhere;
   }
-  time {
+  time,
+  .unbroken {
     white-space: nowrap;
   }
   small {
@@ -480,6 +481,9 @@ export const STYLES = css`
     }
     .track {
       grid-template-columns: minmax(0, 1fr);
+    }
+    .track .label {
+      margin-top: 10px;
     }
     .track small,
     thead,

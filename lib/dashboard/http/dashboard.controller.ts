@@ -41,28 +41,44 @@ export function createController(path: string): Type {
       this.send(response, await this.dashboard.change(this.visit(request)));
     }
 
+    /** Routed by `routeTrailingSlash`. */
+    async dropSlash(@Req() request: Request, @Res() response: unknown): Promise<void> {
+      this.send(
+        response,
+        await this.dashboard.redirect(this.visit(request), `../${path.split('/').at(-1)}`),
+      );
+    }
+
     private visit(request: Request): Visit {
       const url = this.host.httpAdapter.getRequestUrl(request) as string;
       const query = new URLSearchParams(url.replace(/^[^?]*/, ''));
       return { request, headers: request.headers, query };
     }
 
-    private send(response: unknown, { status, body }: Reply): void {
+    private send(response: unknown, { status, body, location }: Reply): void {
       const adapter = this.host.httpAdapter;
       for (const [name, value] of RESPONSE_HEADERS) adapter.setHeader(response, name, value);
+      if (location) adapter.setHeader(response, 'Location', location);
       adapter.reply(response, body, status);
     }
   }
   return RedisScheduleDashboardController;
 }
 
+interface FastifySettings {
+  ignoreTrailingSlash?: boolean;
+  routerOptions?: FastifySettings;
+}
+
 /**
- * Fastify tells `/a/` from `/a`, and Nest strips the slash from a route. A parameter that must be
- * empty matches it, without clashing with `ignoreTrailingSlash`. Express rejects that syntax.
+ * Fastify tells `/a/` from `/a` unless set not to, and then refuses a route for each. The extra
+ * route only redirects, because Nest 10 would not run the middleware of `/a` for it.
  */
-export function acceptTrailingSlash(controller: Type, platform: string): void {
-  const paths = platform === 'fastify' ? ['/', ':slash(^$)'] : '/';
+export function routeTrailingSlash(controller: Type, { httpAdapter }: HttpAdapterHost): void {
+  if (httpAdapter.getType() !== 'fastify') return;
+  const { initialConfig } = httpAdapter.getInstance<{ initialConfig: FastifySettings }>();
+  if (initialConfig.ignoreTrailingSlash || initialConfig.routerOptions?.ignoreTrailingSlash) return;
   const prototype = controller.prototype as object;
-  Get(paths)(prototype, 'show', Object.getOwnPropertyDescriptor(prototype, 'show')!);
-  Post(paths)(prototype, 'change', Object.getOwnPropertyDescriptor(prototype, 'change')!);
+  // Nest takes one slash off the end of a route.
+  Get('//')(prototype, 'dropSlash', Object.getOwnPropertyDescriptor(prototype, 'dropSlash')!);
 }

@@ -22,6 +22,7 @@ export interface Visit {
 export interface Reply {
   status: number;
   body: string;
+  location?: string;
 }
 
 const PAGES = {
@@ -74,6 +75,11 @@ export class Dashboard {
       nestLog.log(`Dashboard: ${outcome}`);
       return { status: 200, body: messageDocument('Done', outcome) };
     });
+  }
+
+  redirect({ request, query }: Visit, address: string): Promise<Reply> {
+    const location = `${address}?${query.toString()}`;
+    return this.authorized(request, async () => ({ status: 307, body: '', location }));
   }
 
   private async authorized(request: unknown, answer: () => Promise<Reply>): Promise<Reply> {

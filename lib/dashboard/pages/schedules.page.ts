@@ -63,13 +63,14 @@ async function search(
 }
 
 async function read(
-  { service }: PageContext,
+  context: PageContext,
   { id, group, handler, kind }: Filters,
   cursor: string | null,
 ): Promise<Page<Schedule>> {
+  const { service } = context;
   const recurring = kind === undefined ? undefined : kind === 'recurring';
-  if (id !== undefined) {
-    const found = await service.get(id);
+  const found = id === undefined ? await onlyScheduleOf(context, handler) : await service.get(id);
+  if (found || id !== undefined) {
     const matches =
       found &&
       (group ?? found.group) === found.group &&
@@ -88,6 +89,16 @@ async function read(
     page.cursor = more.cursor;
   }
   return page;
+}
+
+/** Filtering by handler is a scan, which a declared schedule can skip: its id is that name. */
+async function onlyScheduleOf(
+  { service, stats }: PageContext,
+  handler?: string,
+): Promise<Schedule | null> {
+  const only = stats.handlers.find((entry) => entry.handler === handler && entry.schedules === 1);
+  const found = only && (await service.get(only.handler));
+  return found && found.handler === handler ? found : null;
 }
 
 function nothingFound({ id, ...others }: Filters, cursor: string | null): Html | string {

@@ -29,18 +29,18 @@ export function attention(
   return [
     ...health.reasons.map((reason) => notice('bad', `This replica is down: ${reason}`)),
     ...(replicas.length === 0 ? [notice('bad', 'No replica is live, so nothing runs.')] : []),
-    ...some(unserved, 'handler', 'with no live replica', ({ handler, schedules, due }) =>
-      notice(
-        due > 0 ? 'bad' : 'warn',
-        html`No live replica has the handler ${filterLink('handler', handler)}:
-        ${count(schedules, 'schedule')} waiting, ${number(due)} due.`,
-      ),
-    ),
     ...some(failed, 'schedule', 'whose last run failed', ({ schedule, runs: [last] }) =>
       notice(
         'bad',
         html`${scheduleLink(schedule.id)} failed ${relative(last.startedAt, now)}:
           <bdi>${last.error}</bdi>`,
+      ),
+    ),
+    ...some(unserved, 'handler', 'with no live replica', ({ handler, schedules, due }) =>
+      notice(
+        due > 0 ? 'bad' : 'warn',
+        html`No live replica has the handler ${filterLink('handler', handler)}:
+        ${count(schedules, 'schedule')} waiting, ${number(due)} due.`,
       ),
     ),
     ...some(behind, 'handler', 'behind', (entry) =>

@@ -52,8 +52,10 @@ export function outcomeBadge({ outcome }: RunRecord): Html {
 
 export function lastRun({ schedule, runs: [last] }: ScheduleRow, now: Date): Content {
   if (!last) return html`<span class="muted">${isRecurring(schedule) ? 'None yet' : '–'}</span>`;
-  return html`${outcomeBadge(last)} ${relative(last.startedAt, now)}
-    <small>${instant(last.startedAt)} · ${duration(Math.round(last.durationMs))}</small>`;
+  const took = html`<span class="unbroken">${duration(Math.round(last.durationMs))}</span>`;
+  return html`${outcomeBadge(last)}
+    ${relative(last.startedAt, now)}${last.triggered && ', triggered'}
+    <small>${instant(last.startedAt)} · ${took}</small>`;
 }
 
 export function nextRun({ nextRunAt }: Schedule, now: Date): Content {

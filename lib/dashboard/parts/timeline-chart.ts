@@ -1,7 +1,7 @@
 import { DAY, MINUTE } from '../../schedule/calendar.js';
 import type { Schedule } from '../../schedule/schedule.types.js';
 import type { PageContext } from '../pages/page.types.js';
-import { count, duration, HOUR, number, relative } from '../words/quantities.js';
+import { count, duration, HOUR, number } from '../words/quantities.js';
 import { card, note } from './elements.js';
 import { type Content, type Html, html } from './html.js';
 import { filterLink, href } from './links.js';
@@ -26,7 +26,10 @@ type Range = (typeof RANGES)[number];
 /** `others` are drawn too, though they may lie beyond what `soonest` reaches. */
 export function timelineChart(context: PageContext, soonest: Schedule[], others: Schedule[]): Html {
   const { now, handlers } = context.stats;
-  const readUntil = soonest.length < SOONEST ? undefined : soonest.at(-1)!.nextRunAt!;
+  const total = handlers.reduce((sum, { schedules }) => sum + schedules, 0);
+  // A short answer proves nothing, as schedules finish during the read. Running ones come on top of it.
+  const last = soonest.findLast(({ state }) => state !== 'running');
+  const readUntil = total > SOONEST ? (last?.nextRunAt ?? now) : undefined;
   const reach = readUntil ? Math.max(0, readUntil.getTime() - now.getTime()) : Infinity;
   const range =
     RANGES.find(({ name }) => name === context.query.get('range')) ??
@@ -34,22 +37,21 @@ export function timelineChart(context: PageContext, soonest: Schedule[], others:
   const schedules = new Map([...others, ...soonest].map((schedule) => [schedule.id, schedule]));
   const rows = timelineRows([...schedules.values()], now.getTime(), range.span);
   const known = Math.min(1, reach / range.span);
-  const isCrowded = handlers.reduce((sum, { schedules }) => sum + schedules, 0) > SORTED_UP_TO;
+  const shown = rows.slice(0, MOST_ROWS);
 
   const caption = [
     rows.length === 0
-      ? `Nothing is due within ${duration(range.span)}. `
+      ? `Nothing was found due within ${duration(range.span)}. `
       : `A bar counts the schedules due within one slot of ${duration(range.span / SLOTS)}. `,
+    shown.some(({ handler }) => isUnserved(context, handler)) && 'Red ones have no live replica. ',
     rows.length > MOST_ROWS && `Not shown: ${count(rows.length - MOST_ROWS, 'later handler')}. `,
-    readUntil &&
-      known < 1 &&
-      `The shaded part is incomplete: the soonest ${SOONEST} schedules were read, and the last of them ${readUntil > now ? 'is' : 'was'} due ${relative(readUntil, now)}. `,
-    readUntil &&
-      isCrowded &&
-      `An hour with over ${number(SORTED_UP_TO)} schedules is only sampled.`,
+    known < 1 &&
+      `The shaded part may be incomplete: of ${number(total)} schedules, only the soonest ${SOONEST} and some recurring ones are read. `,
+    total > SORTED_UP_TO &&
+      `A later hour with over ${number(SORTED_UP_TO)} schedules is only sampled.`,
   ];
   const chart = html`<div class="timeline">
-    ${rows.slice(0, MOST_ROWS).map((row) => track(context, row, range, known))} ${axis(range)}
+    ${shown.map((row) => track(context, row, range, known))} ${axis(range)}
   </div>`;
   return card('Coming up', [rows.length > 0 && chart, note(caption)], rangeLinks(range));
 }
