@@ -116,7 +116,14 @@ scenario('a replica whose subscription ended without its knowing keeps its run',
 
   // As when a load balancer forgets an idle connection. The one for commands is closed first, and
   // dialled again only at the next poll, so the subscribing one alone is swallowed.
+  const [{ id }] = (await peer.schedules.stats()).replicas;
+  const polls = () => redis.client.hget(`${BASE}polls`, id);
+  const before = await polls();
+  await until(async () => (await polls()) !== before);
   await redis.client.call('CLIENT', 'KILL', 'TYPE', 'normal');
+  // Two round trips, in which the proxy passes the closing on.
+  await redis.client.ping();
+  await redis.client.ping();
   proxy.swallow();
   await proxy.restore();
   await redis.client.call('CLIENT', 'KILL', 'TYPE', 'pubsub');

@@ -105,7 +105,8 @@ scenario('a write to a slot that stays split is refused whole', async (rig) => {
     if (refusals.length < 2) refusals.push(await rejection(replica.schedules.addMany(far)));
   });
 
-  const refusal = { code: 'OUTCOME_UNKNOWN', message: expect.stringContaining('redirections') };
+  // A Cluster client resends by itself, so the replica cannot tell that no try was executed.
+  const refusal = { code: 'OUTCOME_UNKNOWN' };
   expect(refusals).toMatchObject([refusal, refusal]);
   expect((await replica.schedules.list()).items).toEqual([]);
   await replica.schedules.addMany(jobs(3));
@@ -231,14 +232,14 @@ scenario('a Cluster process exits by itself after close, also with a node frozen
 scenario(
   'a wrong password, or a Cluster node given as a plain server, names the cause',
   async (rig) => {
-    const redisOptions = { username: 'nobody', password: 'hunter2' };
-    const { cluster, options } = await start(rig, [], { redisOptions });
-
-    const refused = await rejection(rig.boot(options));
-    expect(refused.message).toContain('WRONGPASS');
-    expect(refused.stack).not.toContain('hunter2');
+    const { cluster, options } = await start(rig, [], { redisOptions: { password: 'hunter2' } });
 
     const misled = await rejection(rig.boot({ connection: cluster.servers[0].url, shards }));
     expect(misled.message).toMatch(/give an ioredis Cluster/);
+
+    for (const { client } of cluster.servers) await client.config('SET', 'requirepass', 'another');
+    const refused = await rejection(rig.boot(options));
+    expect(refused.message).toMatch(/refused the connection.*password/);
+    expect(refused.stack).not.toContain('hunter2');
   },
 );

@@ -1,4 +1,5 @@
 import type { Client } from './connection-options.js';
+import { messageOf } from './redis-errors.js';
 
 /**
  * Connects a single-use client, or disconnects it and rejects with the first cause.
@@ -14,7 +15,10 @@ export async function dial(client: Client, timeout: number): Promise<void> {
     await new Promise<void>((resolve, reject) => {
       timer = setTimeout(() => reject(new Error('no answer')), timeout).unref();
       client.once('end', () => reject(new Error('the connection closed')));
-      client.connect().then(resolve, reject);
+      client
+        .connect()
+        .then(() => awaitHandshake(client))
+        .then(resolve, reject);
     });
     if (cause && !client.isCluster) throw cause;
   } catch (error) {
@@ -23,4 +27,12 @@ export async function dial(client: Client, timeout: number): Promise<void> {
   } finally {
     clearTimeout(timer);
   }
+}
+
+/** ioredis 5 is ready before AUTH and SELECT are answered, and would go on in database 0. */
+async function awaitHandshake(client: Client): Promise<void> {
+  if (client.isCluster) return;
+  await client.ping().catch((error: unknown) => {
+    if (!messageOf(error).startsWith('NOPERM')) throw error;
+  });
 }
