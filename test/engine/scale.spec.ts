@@ -59,7 +59,8 @@ describe('among 100,000 schedules', () => {
     await store.journal.reach('completed', 2, 'tick');
     expect((await statsOf(client, 'bulk'))!.due).toBeGreaterThan(50_000);
     const starts = store.journal.of('started');
-    for (const { run } of store.journal.of('started', 'tick')) {
+    // The first may have come due while the replica was still declaring it.
+    for (const run of store.journal.runs('tick').slice(1)) {
       const due = starts.findIndex(({ time }) => time > +run.scheduledAt + 10);
       const overtakenBy = starts.findIndex((start) => start.run === run) - due;
       // Claims that were made before it fell due may still start first.

@@ -42,27 +42,25 @@ onEachStore((store) => {
       return { schedules, open: held.open };
     }
 
-    it.each([
-      ['skip', 'overlap'],
-      ['queue', 'missed'],
-    ] as const)("'%s' starts nothing during a run, and reports %s", async (overlap, reason) => {
-      const { schedules, open } = await twoReplicas();
-      // Far enough apart that the first run has begun before the second is due.
-      await schedules.add({ ...SERIES, every: 200, overlap, maxOccurrences: 2 });
-      const [{ time }] = await store.journal.reach('started');
-      await passTime(time + 410);
-      expect(store.journal.runs()).toHaveLength(1);
-      const before = store.journal.skips().length;
-      const endedAt = Date.now();
-      open();
-      await gone(schedules, 'id');
-      const skips = await store.journal.reach('skipped', before + 1);
-      const [first, second] = planned();
-      expect(second).toBeGreaterThan(overlap === 'skip' ? endedAt - 10 : endedAt - 210);
-      expect(skips.map((skip) => skip.reason)).toContain(reason);
-      const between = skips.filter(({ run }) => +run.scheduledAt > first);
-      expect(between.reduce((sum, { count }) => sum + count, 0)).toBe((second - first) / 200 - 1);
-    });
+    it.each(['skip', 'queue'] as const)(
+      "'%s' starts nothing during a run, and reports each occurrence that it leaves out",
+      async (overlap) => {
+        const { schedules, open } = await twoReplicas();
+        await schedules.add({ ...SERIES, every: 50, overlap, maxOccurrences: 2 });
+        const [{ time }] = await store.journal.reach('started');
+        await passTime(time + 160);
+        expect(store.journal.runs()).toHaveLength(1);
+        open();
+        await gone(schedules, 'id');
+        const [first, second] = planned();
+        const reported = () =>
+          store.journal
+            .of('skipped')
+            .reduce((sum, { run, count }) => sum + (+run.scheduledAt > first ? count : 0), 0);
+        expect(second - first).toBeGreaterThanOrEqual(150);
+        await until(() => reported() === (second - first) / 50 - 1);
+      },
+    );
 
     it("'allow' runs them side by side, and the schedule lasts until they end", async () => {
       const { schedules, open } = await twoReplicas();

@@ -1,5 +1,6 @@
 import { expect, it } from '@jest/globals';
 import type { ScheduleService } from '../../../lib/index.js';
+import { until } from '../../support/until.js';
 import { gate, handler, range, untilAborted } from '../support/jobs.js';
 import { gone, listIds, onEachStore, passTime, statsOf } from '../support/stores.js';
 
@@ -28,14 +29,14 @@ onEachStore((store) => {
 
   it('keeps its lease for as long as it waits', async () => {
     const { wait, open } = gate();
-    const options = { lease: '2s', shutdownTimeout: '30s' };
+    const options = { lease: 600, shutdownTimeout: '30s' };
     const { app, schedules } = await store.boot([handler('work', wait)], options);
     await schedules.add(NOW);
     await store.journal.reach('started');
     const closing = app.close();
     const client = await store.client();
-    await passTime(Date.now() + 2100);
-    expect((await client.stats()).replicas).toHaveLength(1);
+    await passTime(Date.now() + 700);
+    await until(async () => (await client.stats()).replicas.length === 1);
     open();
     await closing;
     expect(await client.get('id')).toBeNull();
