@@ -73,7 +73,8 @@ export async function runTrial(plan, { seed, dir, packageDir }) {
     const producer = new Producer(schedules, proxy);
     const progress = setInterval(() => {
       const seconds = Math.round((Date.now() - start) / 1000);
-      const faults = `${saboteur.log.length} of ${cards.length} faults`;
+      const well = fleet.replicas.filter(({ isWell }) => isWell).length;
+      const faults = `${saboteur.log.length} of ${cards.length} faults, ${well} replicas well`;
       console.log(`${`${seconds}`.padStart(4)} s  ${fleet.runsStarted()} runs, ${faults}`);
     }, PROGRESS_MS);
     cleanups.push(() => clearInterval(progress));

@@ -119,7 +119,7 @@ describe("a script's error", () => {
 describe('addScript', () => {
   it.each([
     ['a syntax error', { lua: '\nreturn return' }, /does not compile: script:2:/],
-    ['text that would close a wrapper', { lua: 'end return (function()' }, /does not compile/],
+    ['text that would close a wrapper', { lua: 'end)(), (function()' }, /does not compile/],
     ['a shebang', { lua: '#!lua\nreturn 1' }, /#! line/],
     ['a shebang after a byte order mark', { lua: '\uFEFF #!lua\nreturn 1' }, /#! line/],
     ['an empty source', { lua: ' ' }, /lua must be/],

@@ -1,14 +1,20 @@
 import { defineScript, defineShardScript } from '../script.js';
 
-/** Gives the user's source its own `KEYS` and `ARGV`, and keeps its line numbers. */
+/**
+ * Gives the user's source its own `KEYS` and `ARGV`, and keeps its line numbers. It goes inside a
+ * function, because early releases of Redis 6.2 let a chunk's top level create globals.
+ */
 const COMPILE = String.raw`
-local function compile(source) return loadstring('local KEYS, ARGV = ...; ' .. source, '@script') end
+local function compile(source)
+  return loadstring('local KEYS, ARGV = ...; return (function(...) ' .. source .. '\nend)()', '@script')
+end
 `;
 
 /** Takes a source. Replies with its syntax error, or an empty text. */
 export const checkSyntaxScript = defineShardScript(String.raw`${COMPILE}
-local _, problem = compile(ARGV[3])
-return reply(problem or '')
+-- By itself first, where a stray "end" has nothing to close. The space rules out bytecode.
+local _, problem = loadstring(' ' .. ARGV[3], '@script')
+return reply(problem or select(2, compile(ARGV[3])) or '')
 `);
 
 /**
