@@ -63,7 +63,10 @@ export function admit(
   if (!busy || policy.overlap === 'allow' || (busy === 'waiting' && entry.started))
     return undefined;
   if (!isOnCadence || policy.overlap === 'queue' || entry.progress.carry) {
-    return wait(entry, now, Math.min(Math.max((now - plannedAt(entry)) / 10, 10), 1000));
+    const ms = Math.min(Math.max((now - plannedAt(entry)) / 10, 10), 1000);
+    // An entry that is claimed only to wait looks like a run to those claimed with it. The one that
+    // has begun must come back first and out of step, or they would make each other wait for ever.
+    return wait(entry, now, entry.started ? (ms * (2 + Math.random())) / 4 : ms);
   }
   const next = following(definition, entry, entry.progress.count ?? 0);
   return { kind: 'skip', next, reason: 'overlap', count: 1 };

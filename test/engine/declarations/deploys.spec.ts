@@ -286,7 +286,7 @@ describe('an orphan', () => {
 
   it('ages through daily deploys', async () => {
     const { fleet, state } = await orphaned(cron(HOURLY));
-    for (const _ of range(8)) {
+    for (let count = 0; count < 8; count++) {
       const replica = await fleet.boot();
       await fleet.advance('1d');
       await replica.stop();

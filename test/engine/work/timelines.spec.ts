@@ -136,7 +136,7 @@ describe('overlap, with a 10 s period, a 22 s handler and 3 replicas', () => {
   ] as const)("'%s' starts at %j", async (overlap, starts, planned, reason) => {
     const fleet = new Fleet();
     const options = { overlap, startAt: START };
-    for (const _ of range(3)) {
+    for (let count = 0; count < 3; count++) {
       await fleet.boot([job(Interval('10s', options), () => fleet.sleep('22s'))]);
     }
     await fleet.advanceTo('65s');
@@ -147,7 +147,7 @@ describe('overlap, with a 10 s period, a 22 s handler and 3 replicas', () => {
 
   it("queues by default with missed: 'all', and drops nothing", async () => {
     const { fleet, journal, serve } = await stored({ every: '10s', startAt: START, missed: 'all' });
-    for (const _ of range(3)) await serve(() => fleet.sleep('22s'));
+    for (let count = 0; count < 3; count++) await serve(() => fleet.sleep('22s'));
     await fleet.advanceTo('65s');
     expect(fleet.starts(SECOND)).toEqual([0, 22, 44]);
     expect(fleet.planned(SECOND)).toEqual([0, 10, 20]);
@@ -184,6 +184,29 @@ describe('overlap', () => {
       await schedules.trigger('id');
       await fleet.advanceTo('30s');
       expect(fleet.planned(SECOND)).toEqual(planned);
+    },
+  );
+
+  it.each([
+    ['queue', '1m'],
+    ['skip', '1s'],
+  ] as const)(
+    "'%s' lets a retry and an occurrence of every %s through, when an outage has made both due",
+    async (overlap, every) => {
+      const retry = { attempts: 2, initialDelay: '2m', maxDelay: '2m' };
+      const { fleet, journal, schedules, serve } = await stored({
+        every,
+        overlap,
+        retry,
+        missed: 'all',
+      });
+      await schedules.trigger('id');
+      await (await serve(fail)).stop();
+      await fleet.advanceTo('3m');
+      await serve();
+      await fleet.advance('10s');
+      const completed = journal.of('completed').map(({ run }) => run.triggered);
+      expect(new Set(completed)).toEqual(new Set([true, false]));
     },
   );
 
@@ -318,7 +341,7 @@ describe('timeout', () => {
 describe('delivery, after a crash', () => {
   it('runs the occurrence again at no cost in attempts, up to 5 times', async () => {
     const { fleet, journal, schedules, serve } = await stored({ delay: 0, retry: { attempts: 1 } });
-    for (const _ of range(7)) {
+    for (let count = 0; count < 7; count++) {
       const replica = await serve(untilAborted);
       await fleet.advance('90s');
       await replica.crash();
