@@ -86,8 +86,8 @@ export function judge(occurrences, runs, faults) {
       const [earlier, repeat] = [own[index - 1], own[index]];
       const isNewClaim = repeat.token > earlier.token;
       const cause = isNewClaim && excuseFor(earlier, repeat, faults);
-      if (cause) excused[cause] = (excused[cause] ?? 0) + 1;
-      else if (isNewClaim && earlier.failed) verdict.retries++;
+      if (isNewClaim && earlier.failed) verdict.retries++;
+      else if (cause) excused[cause] = (excused[cause] ?? 0) + 1;
       else violations.doubled.push(`${describe(earlier)}, then ${describe(repeat)}`);
     }
   }

@@ -53,7 +53,8 @@ describe('the ledger', () => {
 
   it('takes a run after a failure for a retry', () => {
     const runs = [run('a', 0, 10, { failed: true }), run('b', 1000, 1010)];
-    expect(judge([OCCURRENCE], runs, [])).toMatchObject({ retries: 1, completed: 1 });
+    const verdict = judge([OCCURRENCE], runs, [fault('kill', 'a', 500)]);
+    expect(verdict).toMatchObject({ retries: 1, completed: 1 });
     expect(offences(runs)).toEqual([]);
   });
 });
