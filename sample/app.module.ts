@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { APP_FILTER } from '@nestjs/core';
 import { RedisScheduleModule } from 'nestjs-redis-schedule';
+import { RedisScheduleDashboardModule } from 'nestjs-redis-schedule/dashboard';
 import { DigestsController } from './digests/digests.controller.js';
 import { DigestsService } from './digests/digests.service.js';
 import { redisUrl } from './environment.js';
@@ -20,6 +21,8 @@ import { TasksService } from './tasks.service.js';
         scripts: true,
       }),
     }),
+    // The sample listens on loopback only. A real app checks its signed-in user here.
+    RedisScheduleDashboardModule.register({ authorize: () => true, readOnly: false }),
   ],
   controllers: [RemindersController, DigestsController],
   providers: [

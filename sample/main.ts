@@ -14,6 +14,7 @@ await app.get(RemindersService).create('This one was added at boot.', { delay: '
 const url = await app.getUrl();
 const json = `-H 'content-type: application/json'`;
 const logger = new Logger('Sample');
+logger.log(`The dashboard is at ${url}/schedules`);
 logger.log(`Listening on ${url}. Try:`);
 logger.log(`curl ${url}/reminders ${json} -d '{"text":"Stretch","delay":"5s"}'`);
 logger.log(

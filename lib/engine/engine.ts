@@ -89,7 +89,7 @@ export class Engine {
     this.source.keepOpen();
 
     if (this.settings.requireConnection) {
-      await this.prepare(importers);
+      await this.prepare(workload, importers);
       await this.serve(workload);
     } else {
       const starting = this.startWhenReachable(workload, importers);
@@ -120,12 +120,13 @@ export class Engine {
     return (this.closed ??= this.stop().then(() => this.source.close()));
   }
 
-  private async prepare(importers: readonly Importer[]): Promise<void> {
-    const { source, settings } = this;
+  private async prepare({ declarations }: Workload, importers: readonly Importer[]): Promise<void> {
+    const { source, settings, reporter } = this;
     await this.store.open();
     if (importers.length === 0) return;
     const { signal } = this.stopping;
-    await importSchedules(importers, { source, settings, reporter: this.reporter, signal });
+    const declared = new Set(declarations.filter(({ local }) => !local).map(({ name }) => name));
+    await importSchedules(importers, { source, settings, reporter, signal, declared });
   }
 
   private async serve(workload: Workload): Promise<void> {
@@ -139,7 +140,7 @@ export class Engine {
     const { signal } = this.stopping;
     while (!signal.aborted) {
       try {
-        await this.prepare(importers);
+        await this.prepare(workload, importers);
         // From here on the loops report their own failures, and keep trying.
         return await this.serve(workload).catch(() => {});
       } catch (error) {

@@ -7,16 +7,13 @@ import { CONCURRENCY, PAYLOAD } from './contender.js';
  */
 export async function openBullMQ(url) {
   const connection = { url };
-  const queue = new Queue('bench', { connection, defaultJobOptions: { removeOnComplete: true } });
+  const queue = new Queue('bench', { connection });
   await queue.waitUntilReady();
   /** @type {Worker | undefined} */
   let worker;
 
   /** A job that is already due goes straight to the waiting list, which is BullMQ's fastest path. */
-  const optionsFor = (/** @type {number} */ due, timestamp = Date.now()) => ({
-    timestamp,
-    delay: Math.max(0, due - timestamp),
-  });
+  const optionsFor = (/** @type {number} */ due) => ({ delay: Math.max(0, due - Date.now()) });
   return {
     add: (due) => queue.add('job', PAYLOAD, optionsFor(due)),
     addMany: (dues) =>
@@ -27,7 +24,8 @@ export async function openBullMQ(url) {
       worker = new Worker(
         'bench',
         async (job) => onRun(`${job.id}`, job.timestamp + (job.opts.delay ?? 0)),
-        { connection, concurrency: CONCURRENCY },
+        // Set here and not on each job, where it would cost BullMQ memory.
+        { connection, concurrency: CONCURRENCY, removeOnComplete: { count: 0 } },
       );
       await worker.waitUntilReady();
     },

@@ -9,7 +9,7 @@ import type { EngineSettings } from '../engine.types.js';
 import type { Reporter } from '../reporter.js';
 import { toError } from '../to-error.js';
 import { type Held, warnOfDropped } from './held-declaration.js';
-import { AGEING_STEP_MS, applying, type LedgerEntry, revise } from './ledger.js';
+import { AGEING_STEP_MS, applying, type LedgerEntry, parseLedger, revise } from './ledger.js';
 
 const ORPHAN_LIFE_MS = 7 * 24 * 3_600_000;
 const RETRY_MS = 1000;
@@ -181,14 +181,5 @@ export class DeclarationKeeper {
       this.reporter.log.warn(`Removed schedule ${show(id)}, which no replica has held for 7 days.`);
     }
     return OVERTAKEN;
-  }
-}
-
-function parseLedger(text: string): LedgerEntry[] {
-  try {
-    return JSON.parse(text) as LedgerEntry[];
-  } catch {
-    // It only holds ranks and ages, and damage to it must not keep schedules from being declared.
-    return [];
   }
 }

@@ -67,3 +67,12 @@ function rank(
     ...appeared.map((digest) => ({ digest })),
   ];
 }
+
+export function parseLedger(text = '[]'): LedgerEntry[] {
+  try {
+    return JSON.parse(text) as LedgerEntry[];
+  } catch {
+    // It only holds ranks and ages, and damage to it must not keep schedules from being declared.
+    return [];
+  }
+}

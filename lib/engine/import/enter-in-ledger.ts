@@ -1,5 +1,5 @@
 import type { Shard } from '../../source/schedule.source.js';
-import type { LedgerEntry } from '../declarations/ledger.js';
+import { type LedgerEntry, parseLedger } from '../declarations/ledger.js';
 import type { Movable } from './import.types.js';
 
 /** A declared schedule that no replica holds ages and is removed only if the ledger has it. */
@@ -11,20 +11,10 @@ export async function enterInLedger(shard: Shard, entries: readonly Movable[]): 
   );
   while (declared.length > 0) {
     const { revision } = await shard.roster();
-    const ledger = await readLedger(shard);
+    const ledger = parseLedger(await shard.ledger());
     const known = new Set(ledger.map(({ id }) => id));
     const missing = declared.filter(({ id }) => !known.has(id));
     if (missing.length === 0) return;
     if (await shard.saveLedger(JSON.stringify([...ledger, ...missing]), revision)) return;
-  }
-}
-
-/** A damaged ledger counts as empty, as it does when declaring. */
-export async function readLedger(shard: Shard): Promise<LedgerEntry[]> {
-  const text = await shard.ledger();
-  try {
-    return JSON.parse(text ?? '[]') as LedgerEntry[];
-  } catch {
-    return [];
   }
 }

@@ -17,9 +17,9 @@ export async function importSchedules(
 }
 
 async function importFrom(reader: Reader, context: ImportContext): Promise<void> {
-  const { source, reporter, signal } = context;
+  const { source, reporter, signal, declared } = context;
   const report = new ImportReport(reader.name, reporter);
-  const transfer = new Transfer(source, reader.remove, report);
+  const transfer = new Transfer(source, reader.remove, report, declared);
   try {
     for await (const page of reader.read(context)) {
       if (signal.aborted) break;

@@ -10,6 +10,8 @@ export interface ImportContext {
   readonly settings: EngineSettings;
   readonly reporter: Reporter;
   readonly signal: AbortSignal;
+  /** The names of this application's decorators, which no added schedule may take. */
+  readonly declared: ReadonlySet<string>;
 }
 
 /** An `Importer` from the inside. */

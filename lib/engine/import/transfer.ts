@@ -9,6 +9,7 @@ import type { Found, Movable } from './import.types.js';
 const MOST_VERSIONS = 4;
 const ID_TAKEN =
   'A schedule here has that id, perhaps an earlier version of it. Delete one of the two.';
+const NAME_DECLARED = 'A decorator here has that name. If it replaces the entry, delete the entry.';
 const KEEPS_CHANGING = 'It keeps changing there. Stop what writes to it, and boot again.';
 
 /** An entry that is safely here, and whether this replica is the one that stored it. */
@@ -28,6 +29,7 @@ export class Transfer {
     private readonly source: ScheduleSource,
     private readonly removes: boolean,
     private readonly report: ImportReport,
+    private readonly declared: ReadonlySet<string>,
   ) {}
 
   async move(page: readonly Found[], version = 1): Promise<void> {
@@ -63,6 +65,9 @@ export class Transfer {
     if ('letter' in entry) {
       const shard = this.source.shardOf(scheduleIdOf(id));
       return { entry, shard, isNew: await shard.importDeadLetter(entry.letter, entry.marker) };
+    }
+    if (this.declared.has(id) && !entry.put.definition.declared) {
+      return void this.report.refuse({ id, problem: NAME_DECLARED });
     }
     const shard = this.source.shardOf(id);
     const [{ status }] = await shard.put([{ ...entry.put, ifAbsent: true, marker: entry.marker }]);

@@ -18,6 +18,8 @@ import type { StoreAccess } from './store-access.js';
 /** A page of `list` examines about this many records before it comes back short. */
 const MOST_EXAMINED = 20_000;
 const FILTERED_STEP = 500;
+/** Keeps a cursor short enough for a URL. */
+const MOST_LEFT_OVER = 8;
 
 /** Which filters are set, the shard, its cursor, and ids found there that did not fit the page. */
 type Position = [filters: string, shard: number, cursor: string | null, rest: string[]];
@@ -27,6 +29,19 @@ export function isHeld({ replicas, now }: Roster, id: string): boolean {
     ({ deadline, declarations }) =>
       deadline >= now && declarations.some(([name, digest]) => name === id && digest !== null),
   );
+}
+
+/** Scans again in a small step if a large one found far more than there is room for. */
+async function scanWithin(
+  shard: Shard,
+  filter: ScanFilter,
+  cursor: string,
+  step: number,
+  room: number,
+): ReturnType<Shard['scan']> {
+  const page = await shard.scan(filter, cursor, step);
+  const isTooMany = step > room + 1 && page.ids.length > room + MOST_LEFT_OVER;
+  return isTooMany ? shard.scan(filter, cursor, room + MOST_LEFT_OVER) : page;
 }
 
 /** The service's methods that only read. */
@@ -83,7 +98,7 @@ export class ScheduleQueries {
         // Take small steps while they find something, since what does not fit goes in the cursor.
         const step =
           isSifted && examined > 4 * found ? Math.min(examined, FILTERED_STEP) : room + 1;
-        ({ ids: rest, cursor } = await shards[index].scan(filter, cursor!, step));
+        ({ ids: rest, cursor } = await scanWithin(shards[index], filter, cursor!, step, room));
         // A scan can repeat ids while the store shrinks.
         const listed = new Set(items.map(({ id }) => id));
         rest = [...new Set(rest)].filter((id) => !listed.has(id));

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readLedger } from '../../engine/import/enter-in-ledger.js';
+import { parseLedger } from '../../engine/declarations/ledger.js';
 import type { Departure, Found, ImportContext } from '../../engine/import/import.types.js';
 import type { Entry } from '../../schedule/entry.types.js';
 import { hasCode } from '../../schedule/schedule.error.js';
@@ -40,7 +40,9 @@ export class OldShard {
     for (const { id, deadline } of roster.replicas) {
       if (deadline < roster.now) await shard.evict({ replica: id, deadline });
     }
-    const dormant = (await readLedger(shard)).flatMap(({ id, dormant }) => (dormant ? [id] : []));
+    const dormant = parseLedger(await shard.ledger()).flatMap(({ id, dormant }) =>
+      dormant ? [id] : [],
+    );
     return new OldShard(shard, context, liveIn(roster), new Set(dormant));
   }
 

@@ -8,7 +8,7 @@ export class MemoryWrites {
 
   constructor(private readonly store: MemoryStore) {}
 
-  put(put: Put): WriteStatus {
+  put(put: Put, now: number): WriteStatus {
     const { store } = this;
     const { definition } = put;
     const old = store.records.get(definition.id);
@@ -35,7 +35,7 @@ export class MemoryWrites {
     store.records.set(definition.id, record);
     if (inherit?.aside) store.addSide(record, inherit.aside, store.holdOn(definition.id, MAIN));
     for (const side of put.sides ?? []) store.addSide(record, side);
-    const entry = put.relative ? { ...put.entry, due: store.now() + put.entry.due! } : put.entry;
+    const entry = put.relative ? { ...put.entry, due: now + put.entry.due! } : put.entry;
     store.place(record, MAIN, { entry });
     return record.paused ? 'paused' : 'done';
   }

@@ -48,7 +48,8 @@ export class MemoryShard implements Shard {
   onDataLost(): void {}
 
   async put(puts: readonly Put[]): Promise<WriteResult[]> {
-    return puts.map((put) => ({ now: this.now(), status: this.writes.put(put) }));
+    const now = this.now();
+    return puts.map((put) => ({ now, status: this.writes.put(put, now) }));
   }
 
   async remove(removals: readonly Removal[]): Promise<WriteResult[]> {

@@ -22,7 +22,7 @@ import { scanIndexScript, scanRecordsScript } from './scripts/scan.script.js';
 import { countsScript, gaugesScript } from './scripts/tally.script.js';
 import type { ShardLink } from './shard-link.js';
 import { findSoonest } from './soonest.js';
-import { escapeText, unescapeText, US } from './text.js';
+import { escapeText, STRAY_HANDLER, unescapeText, US } from './text.js';
 import { BATCH_ITEMS, WriteQueue } from './write-queue.js';
 
 type GaugeRow = [handler: string, schedules: number, due: number, oldestDue: number];
@@ -106,6 +106,7 @@ export class ShardReader implements ShardReads {
   async tally(): Promise<{ handlers: Map<string, HandlerTally>; droppedDeadLetters: number }> {
     const handlers = new Map<string, HandlerTally>();
     const note = (stored: string, values: HandlerTally): void => {
+      if (stored === STRAY_HANDLER) return;
       const handler = unescapeText(stored);
       handlers.set(handler, { ...handlers.get(handler), ...values });
     };
@@ -129,8 +130,6 @@ export class ShardReader implements ShardReads {
         note(field.slice(colon + 1), { [field.slice(0, colon) as TallyCount]: Number(value) });
       }
     } while (cursor !== '0');
-    // The lane of damaged records is no handler.
-    handlers.delete('\x1c');
     return { handlers, droppedDeadLetters };
   }
 

@@ -5,6 +5,9 @@ export const US = '\x1f';
 /** Separates items. */
 export const RS = '\x1e';
 
+/** Has the lane of records whose own cannot be read. No escaped text is this. */
+export const STRAY_HANDLER = '\x1c';
+
 const RESERVED = /[\x1c-\x1f]/;
 
 /** Frees users' text of the separators, so that scripts can treat it as opaque. */

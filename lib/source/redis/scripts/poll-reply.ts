@@ -12,10 +12,9 @@ import type {
 import { SCRIPT_HANDLER } from '../../schedule.source.js';
 import { LEAD_MS } from '../lua/time-lists.lua.js';
 import { decodeEntry, decodeRecord } from '../record.codec.js';
-import { RS, unescapeText, US } from '../text.js';
+import { RS, STRAY_HANDLER, unescapeText, US } from '../text.js';
 
 const HEADER_LENGTH = 9;
-const STRAY_HANDLER = '\x1c';
 
 interface RedisClaim extends Claim {
   /** An added one-off with nothing outside its record, which deleting the record therefore ends. */
