@@ -72,6 +72,8 @@ export interface PollRequest {
   readonly replica: string;
   /** Counts from 1. A poll that got no reply is sent again with its number and settlements. */
   readonly sequence: number;
+  /** The poll before it is still unanswered. If the store has not had that one, this one fails. */
+  readonly ahead?: boolean;
   /** Registers the replica when `sequence` is 1. */
   readonly info: ReplicaInfo;
   readonly lease: number;

@@ -81,7 +81,7 @@ export interface ShardReads {
 }
 
 export interface ShardWork {
-  /** Renews the lease, settles, then claims. Repeating a `sequence` repeats its reply. */
+  /** Renews the lease, settles, then claims. Repeating either of the last two repeats its reply. */
   poll(request: PollRequest): Promise<PollReply>;
   /**
    * Passes on wake-ups, and shows the replica's presence for as long as the process lives.

@@ -1,4 +1,5 @@
 import { beforeEach, describe, expect, it } from '@jest/globals';
+import { Cron } from '../../lib/index.js';
 import { fromTaskiq } from '../../lib/migrate/index.js';
 import { logged } from '../support/app.js';
 import { useRedis } from '../support/redis-server.js';
@@ -21,6 +22,19 @@ const write = (id: string, fields: object) =>
   old.client.set(`schedule:data:${id}`, taskiqRecord(fields));
 const writeMany = (count: number, fields: object) =>
   Promise.all(Array.from({ length: count }, (_, index) => write(`s${index}`, fields)));
+
+it("leaves an entry that has a decorator's name, and boots", async () => {
+  class Reports {
+    @Cron('0 9 * * *', { name: 'report' })
+    send() {}
+  }
+  await write('report', { cron: '0 8 * * *' });
+  const app = newApp(redis);
+  const { schedules } = await app.boot({ worker: true, migrateFrom: importer() }, [Reports]);
+  expect(await schedules.get('report')).toMatchObject({ declared: true });
+  expect(app.problems().report).toContain('A decorator here has that name');
+  expect(await old.client.dbsize()).toBe(1);
+});
 
 describe('exactly once', () => {
   it('does not import an entry again that has finished, though it stays in the old place', async () => {

@@ -75,6 +75,31 @@ describe.each([
     });
   });
 
+  it('answers either of two polls that were under way together', async () => {
+    await shard.put([oneOff('x', now - 3), oneOff('y', now - 2), oneOff('z', now - 1)]);
+    const sendBoth = async () => {
+      const polls = [1, 2].map((sequence) => a.poll({ sequence, ahead: sequence > 1, limit: 1 }));
+      return (await Promise.all(polls)).map(({ claims }) => idsOf(claims));
+    };
+    expect(await sendBoth()).toEqual([['x'], ['y']]);
+    expect(await sendBoth()).toEqual([['x'], ['y']]);
+  });
+
+  it('does not execute a poll that overtook the one before it', async () => {
+    await a.poll();
+    await shard.put([oneOff('x', now - 2), oneOff('y', now - 1)]);
+    const sendThird = () => a.poll({ sequence: 3, ahead: true, limit: 1 });
+    const [third, second] = await Promise.all([
+      sendThird().catch(sendThird),
+      a.poll({ sequence: 2, limit: 1 }),
+    ]);
+    expect([idsOf(second.claims), idsOf(third.claims), third.rewound]).toEqual([
+      ['x'],
+      ['y'],
+      false,
+    ]);
+  });
+
   it('never lets a run touch the schedule that replaced its own', async () => {
     await shard.put([oneOff('x', now - 1), oneOff('y', now - 1)]);
     const holds = await a.claim();

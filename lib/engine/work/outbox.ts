@@ -10,12 +10,22 @@ const BATCH_CHARS = 256 * 1024;
 /** One shard's settlements, from a run's end until the store has taken them. */
 export class Outbox {
   private waiting: PendingSettlement[] = [];
-  private unanswered?: PendingSettlement[];
+  /** One batch for each poll that was sent and not answered, oldest first. */
+  private unanswered: PendingSettlement[][] = [];
 
   constructor(private readonly reporter: Reporter) {}
 
   get size(): number {
-    return this.waiting.length + (this.unanswered?.length ?? 0);
+    return this.unanswered.reduce((sum, batch) => sum + batch.length, this.waiting.length);
+  }
+
+  get unansweredPolls(): number {
+    return this.unanswered.length;
+  }
+
+  /** Whether there is something for a poll beyond the `flights` that are under way. */
+  hasMoreThan(flights: number): boolean {
+    return this.waiting.length > 0 || this.unanswered.length > flights;
   }
 
   add(settlement: PendingSettlement): void {
@@ -23,24 +33,23 @@ export class Outbox {
   }
 
   holds(): Hold[] {
-    return [...(this.unanswered ?? []), ...this.waiting].map(({ hold }) => hold);
+    return [...this.unanswered.flat(), ...this.waiting].map(({ hold }) => hold);
   }
 
   /** The same ones until they are confirmed, since a repeated poll gets the first one's reply. */
-  batch(): readonly PendingSettlement[] {
-    if (this.unanswered) return this.unanswered;
+  batch(position: number): readonly PendingSettlement[] {
+    if (position < this.unanswered.length) return this.unanswered[position];
     let size = 0;
     for (let chars = 0; size < this.waiting.length && size < BATCH_SETTLEMENTS; size++) {
       if (chars >= BATCH_CHARS) break;
       const letter = this.waiting[size].deadLetter;
       if (letter) chars += (letter.payload?.length ?? 0) + 2000;
     }
-    return (this.unanswered = this.waiting.splice(0, size));
+    return (this.unanswered[position] = this.waiting.splice(0, size));
   }
 
   confirm(results: ReadonlyMap<number, SettlementResult>): void {
-    const batch = this.unanswered ?? [];
-    this.unanswered = undefined;
+    const batch = this.unanswered.shift() ?? [];
     for (let position = 0; position < batch.length; position++) {
       const { hold, move, outcome, confirm } = batch[position];
       const result = results.size === 0 ? 'applied' : (results.get(position) ?? 'applied');
@@ -55,7 +64,7 @@ export class Outbox {
     this.reporter.log.warn(
       `Redis did not confirm the end of ${this.size} run(s) before shutdown. They may run again.`,
     );
-    this.unanswered = undefined;
+    this.unanswered = [];
     this.waiting = [];
   }
 

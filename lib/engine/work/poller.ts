@@ -34,7 +34,7 @@ export class Poller {
     const starves = this.loops.some((loop) => loop.hasBacklog && !wanting.includes(loop));
     // The shard that has waited longest for slots gets them first.
     wanting.sort((a, b) => a.claimedAt - b.claimedAt);
-    wanting.forEach((loop, index) => void loop.poll(wanting.length - index));
+    wanting.forEach((loop, index) => loop.poll(wanting.length - index));
     // Slots come free without a nudge when the offer to a silent shard lapses.
     if (starves && this.capacity.hasOffers && !this.capacity.closed) {
       this.cancelRetry = this.clock.after(OFFER_LIFE_MS, this.nudge, true);

@@ -7,7 +7,7 @@ import { randomId } from '../random-id.js';
 import type { Reporter } from '../reporter.js';
 import { toError } from '../to-error.js';
 import { Alarm } from './alarm.js';
-import type { Capacity } from './capacity.js';
+import type { Capacity, Offer } from './capacity.js';
 import { DEAD_LETTER_CAPS } from './dead-letter.js';
 import { Lease } from './lease.js';
 import { Outbox } from './outbox.js';
@@ -18,6 +18,8 @@ import { Upkeep } from './upkeep.js';
 import type { Origin, PendingSettlement } from './work.types.js';
 
 const PAUSE_AFTER_FAILURE_MS = 250;
+/** Fewer claims are not worth a second poll. */
+const SMALLEST_SPLIT = 40;
 
 /** What the loops of one replica share. */
 export interface LoopContext {
@@ -30,16 +32,21 @@ export interface LoopContext {
   readonly nudge: () => void;
 }
 
-/** This replica's dealings with one shard: one poll at a time, and sleep in between. */
+/**
+ * This replica's dealings with one shard: one poll at a time, and sleep in between. With a backlog
+ * a second poll may be under way, so that Redis claims one batch while this process runs another.
+ */
 export class ShardLoop implements Origin {
   /** Why the last poll failed. */
   failure?: Error;
   readonly lease: Lease;
   claimedAt = 0;
-  polling = false;
   /** The store lost its data, which is why it no longer knows this replica. */
   dataWasLost = false;
+  /** The number of the poll whose reply is to be followed next. */
   private sequence = 1;
+  private flights = 0;
+  private lastFlight?: Promise<void>;
   private asked = false;
   private watchAsked = true;
   private pausing = false;
@@ -101,45 +108,40 @@ export class ShardLoop implements Origin {
     return this.backlog.length > 0;
   }
 
+  get polling(): boolean {
+    return this.flights > 0;
+  }
+
   wantsPoll(): boolean {
-    if (this.polling || this.pausing || this.left) return false;
-    if (this.asked || this.outbox.size > 0) return true;
+    if (this.flights >= (this.mayOverlap ? 2 : 1) || this.pausing || this.left) return false;
+    if (this.asked || this.outbox.hasMoreThan(this.flights)) return true;
     const { capacity } = this.context;
     return this.backlog.some((handler) => this.isOpen(handler) && capacity.canOffer(handler));
   }
 
-  /** Claims with one of `shares` equal parts of the free slots. Never rejects. */
-  async poll(shares: number): Promise<void> {
-    const { capacity, settings, clock } = this.context;
-    const offer = capacity.offer(this.handlers, (handler) => this.isOpen(handler), shares);
+  /** Claims with one of `shares` equal parts of the free slots. */
+  poll(shares: number): void {
+    const { settings } = this.context;
+    const offer = this.takeOffer(shares);
     const watches = this.watchAsked || this.recovery.isWatchDue(this.shard.now());
     const request: PollRequest = {
       replica: this.replica,
-      sequence: this.sequence,
+      sequence: this.sequence + this.flights,
+      ahead: this.polling,
       info: this.info,
       lease: settings.lease,
-      settlements: this.outbox.batch(),
+      settlements: this.outbox.batch(this.flights),
       limit: offer.limit,
       slots: offer.slots,
       watch: watches ? (settings.fastRecovery ? 'presence' : 'lease') : undefined,
       deadLetterCaps: DEAD_LETTER_CAPS,
     };
-    const sentAt = clock.monotonic();
-    this.polling = true;
+    this.flights++;
     this.asked = this.watchAsked = false;
     this.dueAlarm.clear();
     this.heartbeat.clear();
     if (this.holding > 0) this.lease.guard();
-    try {
-      const reply = await this.shard.poll(request).finally(() => capacity.withdraw(offer));
-      if (!this.left)
-        await this.follow(reply, watches, clock.monotonic() - sentAt > settings.lease);
-    } catch (error) {
-      if (!this.left) this.fail(toError(error));
-    }
-    this.polling = false;
-    for (const resolve of this.afterPoll.splice(0)) resolve();
-    this.context.nudge();
+    this.lastFlight = this.fly(request, offer, this.lastFlight);
   }
 
   /** Settles what is left, then unregisters. Gives up when Redis does not answer. */
@@ -161,6 +163,40 @@ export class ShardLoop implements Origin {
     if (this.failure || this.sequence === 1) return;
     await Promise.all([chores, this.shard.evict({ replica: this.replica })]);
     await this.declarations?.noteDeparture();
+  }
+
+  private get mayOverlap(): boolean {
+    return this.hasBacklog && this.sequence > 1 && !this.mustReconcile;
+  }
+
+  private takeOffer(shares: number): Offer {
+    const { capacity, nudge } = this.context;
+    const isOpen = (handler: ServedHandler): boolean => this.isOpen(handler);
+    const whole = capacity.offer(this.handlers, isOpen, shares);
+    if (this.polling || !this.mayOverlap || whole.limit < SMALLEST_SPLIT) return whole;
+    capacity.withdraw(whole);
+    nudge();
+    return capacity.offer(this.handlers, isOpen, shares * 2);
+  }
+
+  /** Follows replies in the order of their polls. One whose turn never comes is asked for again. */
+  private async fly(request: PollRequest, offer: Offer, before?: Promise<void>): Promise<void> {
+    const { capacity, settings, clock, nudge } = this.context;
+    const sentAt = clock.monotonic();
+    const [outcome] = await Promise.allSettled([this.shard.poll(request), before]);
+    capacity.withdraw(offer);
+    if (!this.left && request.replica === this.replica && request.sequence === this.sequence) {
+      const isStale = clock.monotonic() - sentAt > settings.lease;
+      try {
+        if (outcome.status === 'rejected') throw outcome.reason;
+        await this.follow(outcome.value, request.watch !== undefined, isStale);
+      } catch (error) {
+        if (!this.left) this.fail(toError(error));
+      }
+    }
+    this.flights--;
+    for (const resolve of this.afterPoll.splice(0)) resolve();
+    nudge();
   }
 
   private nextPoll(): Promise<void> {
@@ -217,7 +253,7 @@ export class ShardLoop implements Origin {
 
     // After a failover or a failure here, the store may list runs that this replica does not have.
     this.mustReconcile ||= reply.rewound;
-    if (!this.mustReconcile) return;
+    if (!this.mustReconcile || this.outbox.unansweredPolls > 0) return;
     const holds = [...runner.holdsFrom(this), ...this.outbox.holds()];
     await this.shard.evict({ replica: this.replica, keep: { sequence, holds } });
     this.mustReconcile = false;

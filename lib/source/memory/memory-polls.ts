@@ -17,7 +17,8 @@ interface Replica {
   readonly info: ReplicaInfo;
   deadline: number;
   sequence: number;
-  receipt?: PollReply;
+  /** The replies to the last two polls, by the parity of their numbers. */
+  readonly receipts: PollReply[];
 }
 
 /** The replicas of a memory shard: their leases, settlements and claims. */
@@ -30,14 +31,22 @@ export class MemoryPolls {
     const { store } = this;
     const now = store.now();
     if (request.sequence === 1 && !this.replicas.has(request.replica)) {
-      this.replicas.set(request.replica, { info: request.info, deadline: 0, sequence: 0 });
+      this.replicas.set(request.replica, {
+        info: request.info,
+        deadline: 0,
+        sequence: 0,
+        receipts: [],
+      });
       store.raiseRevision();
     }
     const replica = this.replicas.get(request.replica);
-    if (!replica || request.sequence < replica.sequence) return { ...EVICTED, now };
+    if (!replica || request.sequence < replica.sequence - 1) return { ...EVICTED, now };
+    const skips = request.sequence > replica.sequence + 1;
+    if (skips && request.ahead) throw new Error('Polls out of order');
     const renewed = now + request.lease;
     replica.deadline = renewed === replica.deadline ? renewed + 1 : renewed;
-    if (request.sequence === replica.sequence) return { ...replica.receipt!, now };
+    const parity = request.sequence % 2;
+    if (request.sequence <= replica.sequence) return { ...replica.receipts[parity], now };
 
     const results = new Map<number, SettlementResult>();
     const dropped: string[] = [];
@@ -53,11 +62,11 @@ export class MemoryPolls {
     }
     const claims = this.claimAll(request, now);
     const heads = request.slots.map(({ handler }) => ({ handler, due: store.lanes.head(handler) }));
-    replica.receipt = {
+    replica.receipts[parity] = {
       ...EVICTED,
       now,
       evicted: false,
-      rewound: request.sequence > replica.sequence + 1,
+      rewound: skips,
       results,
       claims,
       backlog: heads.filter(({ due }) => due <= now).map(({ handler }) => handler),
@@ -70,7 +79,7 @@ export class MemoryPolls {
       droppedDeadLetters: dropped,
     };
     replica.sequence = request.sequence;
-    return replica.receipt;
+    return replica.receipts[parity];
   }
 
   evict({ replica: id, deadline, keep }: Eviction): number {

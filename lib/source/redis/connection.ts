@@ -8,6 +8,7 @@ import {
   type RedisConnection,
   toTemplate,
 } from './connection-options.js';
+import { Deadlines } from './deadlines.js';
 import { dial } from './dial.js';
 import { isDemoted, isReply, messageOf, toFinalError } from './redis-errors.js';
 import type { Script } from './script.js';
@@ -43,7 +44,7 @@ export class Connection {
   onStall: () => void = () => {};
   private client?: Client;
   private dialing?: { client: Client; ready: Promise<Client> };
-  private readonly calls = new Set<() => void>();
+  private readonly calls = new Deadlines();
   private idleTimer?: NodeJS.Timeout;
   private staysOpen = false;
   private closed = false;
@@ -68,26 +69,18 @@ export class Connection {
     const attempts: Attempts = { isWrite, over: until <= now, mayHaveRun: false };
     return new Promise<T>((resolve, reject) => {
       const giveUp = (): void => {
-        if (!this.calls.has(giveUp)) return;
+        if (!this.calls.remove(giveUp)) return;
         end();
         if (attempts.waitingOn) this.abandon(attempts.waitingOn);
         reject(this.unanswered(attempts));
       };
       const end = (): void => {
         attempts.over = true;
-        clearTimeout(timer);
-        this.calls.delete(giveUp);
+        this.calls.remove(giveUp);
         if (!this.staysOpen) this.closeWhenIdle();
       };
-      // Timers can fire early, and a write must not land after its rejection.
-      const expire = (): void => {
-        const left = until + ROUNDING_MS - performance.now();
-        if (left > 0) timer = setTimeout(expire, left);
-        // After a blocked event loop, timers come before sockets: let a waiting reply in first.
-        else setImmediate(giveUp);
-      };
-      let timer = setTimeout(expire, Math.max(0, Math.round(until - now)));
-      this.calls.add(giveUp);
+      // A write must not land after its rejection.
+      this.calls.add(giveUp, until + ROUNDING_MS);
       this.attempt(send, attempts).then(
         (answer) => {
           if (!answer) return;
@@ -110,7 +103,6 @@ export class Connection {
   close(): void {
     this.closed = true;
     this.keepOpen();
-    for (const giveUp of this.calls) giveUp();
     this.disconnect();
   }
 
@@ -182,6 +174,7 @@ export class Connection {
   }
 
   private disconnect(): void {
+    this.calls.flush();
     if (this.client) this.drop(this.client);
     this.dialing?.client.disconnect();
     this.dialing = undefined;

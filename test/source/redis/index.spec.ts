@@ -49,6 +49,23 @@ describe('time lists', () => {
     expect(after.filter((key) => !key.includes(':receipt:')).sort()).toEqual(before.sort());
   });
 
+  it('fill in the same way when schedules come one at a time', async () => {
+    const { shard, base } = await openAtStart();
+    for (let i = 0; i < 300; i++) {
+      await shard.put([
+        { ...oneOff(`s${i % 290}`, 2 * HOUR + i, { payload: '1' }), relative: true },
+      ]);
+    }
+    await expectConsistent(redis.client, base);
+    expect(await redis.client.keys(`${base}time:*`)).toHaveLength(2);
+    expect(await shard.read(['s100'])).toMatchObject([
+      {
+        definition: oneOff('s100', 0, { payload: '1' }).definition,
+        entry: { due: START + 2 * HOUR + 100 },
+      },
+    ]);
+  });
+
   it('move into lanes five minutes ahead, and yield each schedule once, when it is due', async () => {
     const { shard, base, replica, setTime } = await openAtStart();
     await shard.put(population().slice(0, 600));

@@ -8,21 +8,28 @@ export const FIRST_WRITE_ARG = 6;
  * Makes a write take effect once. A client numbers its writes and has one under way at a time, so
  * a receipt for the last is enough; it outlives the deadline, which refuses anything later.
  *
- * ARGV 3 to 5: the client, the write's number, the receipt's life in ms. End with `finish`.
+ * ARGV 3 to 5: the client, the write's number, the receipt's life in ms.
  */
-export const WRITE = String.raw`
+export const RECEIPT = String.raw`
 local RECEIPT = BASE .. 'receipt:' .. ARGV[3]
 do
   local number, answer = match(call('GET', RECEIPT) or '', '^(%d+) (.*)$')
   if number == ARGV[4] then return reply(answer) end
   if number and tonumber(number) > tonumber(ARGV[4]) then return reply() end
 end
-${SCHEDULE}${DEAD_LETTERS}
-local function finish(answer)
-  saveAll()
+
+local function acknowledge(answer)
   answer = digits(now) .. ' ' .. answer
   call('SET', RECEIPT, ARGV[4] .. ' ' .. answer, 'PX', ARGV[5])
   return reply(answer)
+end
+`;
+
+/** What writes share once their receipt is checked. End with `finish`. */
+export const WRITE_TOOLS = String.raw`${SCHEDULE}${DEAD_LETTERS}
+local function finish(answer)
+  saveAll()
+  return acknowledge(answer)
 end
 
 local NO_OPTIONS = {}
@@ -47,3 +54,5 @@ local function meets(expect, text, record, holds)
   return not expect.deadLetter or removeLetter(expect.deadLetter) ~= nil
 end
 `;
+
+export const WRITE = RECEIPT + WRITE_TOOLS;

@@ -68,7 +68,7 @@ end
 
 if page[1] == '0' and not staysRegistered then
   call('ZREM', REPLICAS, replica)
-  call('DEL', BASE .. 'receipt:' .. replica)
+  call('DEL', BASE .. 'receipt:' .. replica .. ':0', BASE .. 'receipt:' .. replica .. ':1')
   for _, name in ipairs({ 'replica_info', 'polls', 'presence' }) do call('HDEL', BASE .. name, replica) end
 end
 saveAll()

@@ -20,8 +20,8 @@ export const pollScript = defineShardScript(String.raw`${SCHEDULE}${DEAD_LETTERS
 local replica, sequence, info = ARGV[3], tonumber(ARGV[4]), ARGV[5]
 local lease, limit, watch = tonumber(ARGV[6]), tonumber(ARGV[7]), ARGV[8]
 local deadLetterCaps = { ['one-off'] = tonumber(ARGV[9]), recurring = tonumber(ARGV[10]) }
-local handlerCount, FIRST_HANDLER = tonumber(ARGV[11]), 12
-local POLLS, RECEIPT = BASE .. 'polls', BASE .. 'receipt:' .. replica
+local isAhead, handlerCount, FIRST_HANDLER = ARGV[11] ~= '', tonumber(ARGV[12]), 13
+local POLLS, RECEIPT = BASE .. 'polls', BASE .. 'receipt:' .. replica .. ':' .. sequence % 2
 ${SETTLE}${CLAIM}${WATCH}
 allowWhenFull()
 openStore()
@@ -29,11 +29,12 @@ openStore()
 local deadline = tonumber(call('ZSCORE', REPLICAS, replica))
 if deadline == 0 or (not deadline and sequence > 1) then return reply('') end
 local lastSequence = tonumber(call('HGET', POLLS, replica)) or 0
-if sequence < lastSequence then return reply('') end
+if sequence < lastSequence - 1 then return reply('') end
+if isAhead and sequence > lastSequence + 1 then return redis.error_reply('TRYAGAIN Polls out of order') end
 -- Always a new value: a change is the sign of life that stops an eviction.
 local renewed = now + lease
 call('ZADD', REPLICAS, renewed == deadline and renewed + 1 or renewed, replica)
-if sequence == lastSequence then return reply(call('GET', RECEIPT) or '') end
+if sequence <= lastSequence then return reply(call('GET', RECEIPT) or '') end
 if not deadline then
   call('HSET', BASE .. 'replica_info', replica, info)
   raiseRevision()
@@ -120,6 +121,7 @@ export function pollArgs(request: PollRequest): string[] {
     request.watch ?? '',
     `${deadLetterCaps.oneOff}`,
     `${deadLetterCaps.recurring}`,
+    request.ahead ? '1' : '',
     `${slots.length}`,
   ];
   for (const { handler } of slots) args.push(escapeText(handler));

@@ -1,5 +1,6 @@
 import type { Expectation, Put } from '../../store.types.js';
-import { FIRST_WRITE_ARG, WRITE } from '../lua/write.lua.js';
+import { QUICK_ADD } from '../lua/quick-add.lua.js';
+import { FIRST_WRITE_ARG, RECEIPT, WRITE, WRITE_TOOLS } from '../lua/write.lua.js';
 import { encodeDefinition, encodeDue, encodeSide, encodeState } from '../record.codec.js';
 import { defineShardScript } from '../script.js';
 import { escapeText, US } from '../text.js';
@@ -96,7 +97,7 @@ return finish(concat(statuses))
 `;
 
 /** Its first write needs memory, so a full Redis refuses it whole. */
-export const putScript = defineShardScript(WRITE + PUT);
+export const putScript = defineShardScript(RECEIPT + QUICK_ADD + WRITE_TOOLS + PUT);
 
 /** Declarations are few, and an app must be able to boot and drain a full Redis. */
 export const declareScript = defineShardScript(`${WRITE}allowWhenFull()${PUT}`);

@@ -1,0 +1,29 @@
+import { LIST_WIDTH } from './store.lua.js';
+import { LEAD_MS } from './time-lists.lua.js';
+import { FIRST_WRITE_ARG } from './write.lua.js';
+
+/**
+ * The commonest put: one new, far one-off with nothing outside its record, for an hour that has a
+ * list. Redis defines a script's functions anew on every call, which takes longer than this write,
+ * so it comes before them. Anything else goes on to the general code, having changed nothing.
+ */
+export const QUICK_ADD = String.raw`
+if #ARGV == ${FIRST_WRITE_ARG + 4} and format and not rebuildCursor then
+  local id, due, shape, body, apart = unpack(ARGV, ${FIRST_WRITE_ARG})
+  local lane, handler = match(shape, '^\31([^:]*:([^\31]*))\31\31\31$')
+  if lane and string.byte(due) == 43 then due = digits(now + tonumber(due)) end
+  local hour = lane and apart == '' and floor((tonumber(due) or 0) / 3600000)
+  local found = hour and hour * 3600000 > now + ${LEAD_MS} and call('HMGET', DATA, '', id)
+  if found and found[1] and not found[2] and call('HEXISTS', RUNNING, id) == 0 then
+    hour = string.format('%d', hour)
+    local list = call('HGET', BASE .. 'tails', hour) or '0'
+    local length = call('RPUSHX', BASE .. 'time:' .. hour .. ':' .. list, id)
+    if length > 0 then
+      if length >= ${LIST_WIDTH} then call('HSET', BASE .. 'tails', hour, list + 1) end
+      call('HSET', DATA, id, US .. digits(micros) .. US .. due .. US .. list .. US .. lane .. US .. US .. US .. body)
+      call('HINCRBY', BASE .. 'sizes', handler, '1')
+      return acknowledge('.')
+    end
+  end
+end
+`;
