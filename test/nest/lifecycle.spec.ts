@@ -174,7 +174,7 @@ describe('closing', () => {
     const { app } = await bootApp({ connection: server.url }, [Hooks], everywhere(Hooks));
     await app.close();
     expect(trace.splice(0)).toEqual([...Array(3).fill('destroy'), ...Array(3).fill('shutdown')]);
-    // The helper closes the app again, and these hooks would then meet a closed service.
+    // The app is closed again after the test, and these hooks would then meet a closed service.
     Hooks.prototype.onModuleDestroy = Hooks.prototype.onApplicationShutdown = async () => {};
   });
 

@@ -148,7 +148,7 @@ export class ShardLoop implements Origin {
   async leave(): Promise<void> {
     // A poll that was already failing gets one more try, if there is anything to settle.
     let tries = this.failure ? (this.outbox.size > 0 ? 2 : 0) : 1;
-    while (tries > 0 && (this.polling || this.outbox.size > 0)) {
+    while (tries > 0 && (this.polling || this.outbox.hasMoreThan(0))) {
       await this.nextPoll();
       tries = this.failure ? tries - 1 : 1;
     }
@@ -213,11 +213,10 @@ export class ShardLoop implements Origin {
       if (this.left) return;
       if (name === undefined) {
         this.watchAsked = true;
-        if (this.sequence > 1) this.ask();
-        return;
+        this.ask();
+      } else if (this.byName.has(name)) {
+        this.dueAlarm.bringForward(due);
       }
-      const handler = this.byName.get(name);
-      if (handler && this.sequence > 1) this.dueAlarm.bringForward(due);
     });
   }
 
