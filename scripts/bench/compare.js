@@ -19,12 +19,12 @@ const ROUNDS = 3;
 
 /** @type {Row[]} */
 const ROWS = [
-  { trial: 'drain', label: 'Run 50,000 due one-offs', unit: '/s' },
+  { trial: 'drain', label: 'Run 50,000 due one-offs', unit: '/s', rounds: 5 },
   { trial: 'lateness', label: 'Lateness p99 at 500 runs/s', unit: ' ms', lowerIsBetter: true },
   { trial: 'crons', label: '10,000 crons due in one second', unit: ' s', lowerIsBetter: true },
   { trial: 'addMany', label: 'addMany, 1,000 a call', unit: '/s' },
   { trial: 'addConcurrently', label: 'add from 100 callers', unit: '/s' },
-  { trial: 'addSerially', label: 'add, one at a time', unit: '/s' },
+  { trial: 'addSerially', label: 'add, one at a time', unit: '/s', rounds: 5 },
   {
     trial: 'memory',
     label: 'Redis memory per schedule',

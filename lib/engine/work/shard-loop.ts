@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Clock } from '../../source/clock.js';
 import type { PollReply, PollRequest, ReplicaInfo } from '../../source/poll.types.js';
 import type { Shard } from '../../source/schedule.source.js';
@@ -197,6 +198,9 @@ export class ShardLoop implements Origin {
     this.flights--;
     for (const resolve of this.afterPoll.splice(0)) resolve();
     nudge();
+    // Replies that came together are followed a turn apart, with a poll sent in between. Otherwise
+    // both next polls would leave together too, and Redis and this process would take turns again.
+    if (this.polling) await nextTurn();
   }
 
   private nextPoll(): Promise<void> {
