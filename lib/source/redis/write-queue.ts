@@ -23,7 +23,8 @@ interface Batch {
   readonly args: string[];
   readonly queuedAt: number;
   readonly answer: Promise<Answer>;
-  send(outcome: Promise<Answer>): void;
+  resolve(answer: Answer): void;
+  reject(error: unknown): void;
   items: number;
   chars: number;
 }
@@ -67,10 +68,12 @@ export class WriteQueue {
   }
 
   private open(script: Script): Batch {
-    let send!: Batch['send'];
-    const answer = new Promise<Answer>((resolve) => (send = resolve));
+    let resolve!: Batch['resolve'];
+    let reject!: Batch['reject'];
+    const answer = new Promise<Answer>((...settlers) => ([resolve, reject] = settlers));
     const args = [this.client, `${++this.number}`, `${this.link.connection.timeout * 2}`];
-    this.last = { script, args, queuedAt: performance.now(), answer, send, items: 0, chars: 0 };
+    const queuedAt = performance.now();
+    this.last = { script, args, queuedAt, answer, resolve, reject, items: 0, chars: 0 };
     this.waiting.push(this.last);
     if (!this.sending) {
       this.sending = true;
@@ -90,16 +93,22 @@ export class WriteQueue {
     const until =
       (this.failing ? batch.queuedAt : performance.now()) + this.link.connection.timeout;
     const call = this.link.run<string>(batch.script, batch.args, { isWrite: true, until });
-    const next = (failing: boolean): void => {
-      this.failing = failing;
-      // The callers go on first, so that their next writes share a call.
-      process.nextTick(() => this.sendNext());
-    };
     call.then(
-      () => next(false),
-      () => next(true),
+      ({ body }) => {
+        batch.resolve(toAnswer(body));
+        this.goOn(false);
+      },
+      (error) => {
+        batch.reject(error);
+        this.goOn(true);
+      },
     );
-    batch.send(call.then(({ body }) => toAnswer(body)));
+  }
+
+  /** The callers go on first, so that their next writes share a call. */
+  private goOn(failing: boolean): void {
+    this.failing = failing;
+    process.nextTick(() => this.sendNext());
   }
 }
 

@@ -108,6 +108,16 @@ describe('a rebuild', () => {
     expect(await drain(replica)).toHaveLength(922);
   });
 
+  it('is asked for when a single add makes a lost list anew', async () => {
+    const { shard, base, replica } = await openAtStart();
+    await shard.put([oneOff('a', START + 2 * HOUR)]);
+    await redis.client.del(`${base}time:${START / HOUR + 2}:0`);
+    await shard.put([oneOff('b', START + 2 * HOUR)]);
+    expect((await replica.poll()).needsRebuild).toBe(true);
+    await finishRebuild(shard);
+    await expectConsistent(redis.client, base);
+  });
+
   it('goes on beside adds, deletes and runs, and doubles none', async () => {
     const { shard, base, replica, setTime } = await openAtStart();
     await shard.put(population());

@@ -3,9 +3,9 @@ import { LEAD_MS } from './time-lists.lua.js';
 import { FIRST_WRITE_ARG } from './write.lua.js';
 
 /**
- * The commonest put: one new, far one-off with nothing outside its record, for an hour that has a
- * list. Redis defines a script's functions anew on every call, which takes longer than this write,
- * so it comes before them. Anything else goes on to the general code, having changed nothing.
+ * The commonest put: one new, far one-off with nothing outside its record. Redis defines a
+ * script's functions anew on every call, which takes longer than this write, so it comes before
+ * them. Anything else goes on to the general code, having changed nothing.
  */
 export const QUICK_ADD = String.raw`
 if #ARGV == ${FIRST_WRITE_ARG + 4} and format and not rebuildCursor then
@@ -17,13 +17,19 @@ if #ARGV == ${FIRST_WRITE_ARG + 4} and format and not rebuildCursor then
   if found and found[1] and not found[2] and call('HEXISTS', RUNNING, id) == 0 then
     hour = string.format('%d', hour)
     local list = call('HGET', BASE .. 'tails', hour) or '0'
-    local length = call('RPUSHX', BASE .. 'time:' .. hour .. ':' .. list, id)
-    if length > 0 then
-      if length >= ${LIST_WIDTH} then call('HSET', BASE .. 'tails', hour, list + 1) end
-      call('HSET', DATA, id, US .. digits(micros) .. US .. due .. US .. list .. US .. lane .. US .. US .. US .. body)
-      call('HINCRBY', BASE .. 'sizes', handler, '1')
-      return acknowledge('.')
+    local name = 'time:' .. hour .. ':' .. list
+    local length = call('RPUSH', BASE .. name, id)
+    if length == 1 then
+      -- If the index had it, the list was lost. The count is then too high, which starts a rebuild.
+      call('ZADD', TIME_INDEX, hour, name)
+      call('HINCRBY', META, 'lists', '1')
+    elseif length >= ${LIST_WIDTH} then
+      call('HSET', BASE .. 'tails', hour, list + 1)
     end
+    local incarnation = time[1] .. string.sub('00000' .. time[2], -6)
+    call('HSET', DATA, id, US .. incarnation .. US .. due .. US .. list .. US .. lane .. US .. US .. US .. body)
+    call('HINCRBY', BASE .. 'sizes', handler, '1')
+    return acknowledge('.')
   end
 end
 `;
