@@ -46,7 +46,9 @@ export class ReplicaProcess {
     return until(() => {
       const [report] = this.all(type);
       if (report || this.ending === undefined) return report;
-      throw new Error(`The replica ended without reporting "${type}":\n${this.output}`);
+      throw new Error(
+        `The replica ended (${this.ending}) without reporting "${type}":\n${this.output}`,
+      );
     }, PATIENCE);
   }
 
