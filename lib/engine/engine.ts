@@ -60,10 +60,6 @@ export class Engine {
     );
   }
 
-  get running(): number {
-    return this.worker.running;
-  }
-
   /** Without `requireConnection`, the boot waits for Redis only briefly. */
   async open(): Promise<void> {
     const opening = this.store.open();
@@ -105,10 +101,6 @@ export class Engine {
 
   settled(): Promise<void> {
     return this.worker.settled();
-  }
-
-  idle(): Promise<void> {
-    return this.worker.idle();
   }
 
   stop(): Promise<void> {

@@ -84,7 +84,7 @@ export class StoreAccess {
   }
 }
 
-export function notFound(id: string): ScheduleError {
+function notFound(id: string): ScheduleError {
   const message = `There is no schedule ${show(id)}. It may have finished or been deleted.`;
   return new ScheduleError('SCHEDULE_NOT_FOUND', message, { value: id });
 }

@@ -1,7 +1,7 @@
 import type { Suspect } from '../../source/poll.types.js';
 
 /** How often replicas look for the dead while there is reason to. */
-export const WATCH_INTERVAL_MS = 1000;
+const WATCH_INTERVAL_MS = 1000;
 /** Long enough for a live replica to have reconnected several times. */
 const ABSENCE_MS = 3000;
 

@@ -44,10 +44,6 @@ export class Runner {
     this.outcomes = new Outcomes(reporter, settings.serializer);
   }
 
-  get running(): number {
-    return this.active.size;
-  }
-
   /** `stale`: the claim took so long to arrive that it may be someone else's by now. */
   accept(origin: Origin, handler: ServedHandler, claim: Claim, now: number, stale: boolean): void {
     const task: Active = {

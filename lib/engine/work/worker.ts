@@ -35,10 +35,6 @@ export class Worker {
     this.context = { settings, capacity, runner, reporter, clock, nudge: this.poller.nudge };
   }
 
-  get running(): number {
-    return this.context.runner.running;
-  }
-
   /** Begins to serve the stored schedules. Rejects if a shard or a declaration failed. */
   async serve(source: ScheduleSource, workload: Workload): Promise<void> {
     const { settings, reporter } = this;
@@ -106,13 +102,6 @@ export class Worker {
   async settled(): Promise<void> {
     do await nextTurn();
     while (this.poller.isBusy || this.keepers.some((keeper) => keeper.isBusy));
-  }
-
-  async idle(): Promise<void> {
-    do {
-      await this.context.runner.drained();
-      await this.settled();
-    } while (this.running > 0);
   }
 
   /** Leases are renewed until the last handler has returned or been given up. */

@@ -1,5 +1,5 @@
 import { LIST_WIDTH } from './store.lua.js';
-import { LEAD_MS } from './time-lists.lua.js';
+import { HOUR_MS, LEAD_MS } from './time-lists.lua.js';
 import { FIRST_WRITE_ARG } from './write.lua.js';
 
 /**
@@ -12,8 +12,8 @@ if #ARGV == ${FIRST_WRITE_ARG + 4} and format and not rebuildCursor then
   local id, due, shape, body, apart = unpack(ARGV, ${FIRST_WRITE_ARG})
   local lane, handler = match(shape, '^\31([^:]*:([^\31]*))\31\31\31$')
   if lane and string.byte(due) == 43 then due = digits(now + tonumber(due)) end
-  local hour = lane and apart == '' and floor((tonumber(due) or 0) / 3600000)
-  local found = hour and hour * 3600000 > now + ${LEAD_MS} and call('HMGET', DATA, '', id)
+  local hour = lane and apart == '' and floor((tonumber(due) or 0) / ${HOUR_MS})
+  local found = hour and hour * ${HOUR_MS} > now + ${LEAD_MS} and call('HMGET', DATA, '', id)
   if found and found[1] and not found[2] and call('HEXISTS', RUNNING, id) == 0 then
     hour = string.format('%d', hour)
     local list = call('HGET', BASE .. 'tails', hour) or '0'

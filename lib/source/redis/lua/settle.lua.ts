@@ -1,7 +1,7 @@
 import { HISTORY_LENGTH } from '../../schedule.source.js';
 
 /** The arguments of one settlement that `settle` reads. */
-export const SETTLEMENT_WIDTH = 12;
+const SETTLEMENT_WIDTH = 12;
 
 /** Applies settlements. Needs `replica` and `deadLetterCaps`; fills `results` and `dropped`. */
 export const SETTLE = String.raw`

@@ -1,11 +1,13 @@
 import { LIST_WIDTH } from './store.lua.js';
 
+/** The span of time that a list covers. */
+export const HOUR_MS = 3_600_000;
 /** An hour's lists move into lanes this long before it begins. */
 export const LEAD_MS = 300_000;
 
 /** Time lists: far entries by the hour, found through `time_index`. */
 export const TIME_LISTS = String.raw`
-local HOUR, TAILS = 3600000, BASE .. 'tails'
+local HOUR, TAILS = ${HOUR_MS}, BASE .. 'tails'
 local lastNearHour = floor((now + ${LEAD_MS}) / HOUR)
 local tails, listsAdded = {}, 0
 

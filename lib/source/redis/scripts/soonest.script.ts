@@ -1,4 +1,5 @@
 import { RECORD } from '../lua/record.lua.js';
+import { HOUR_MS } from '../lua/time-lists.lua.js';
 import { defineShardScript } from '../script.js';
 
 /** Replies with the names of some thousand lanes, and some of the ids that are running. */
@@ -33,7 +34,7 @@ export const listedScript = defineShardScript(String.raw`
 local position, entries, budget = tonumber(ARGV[3]), {}, 500
 while true do
   local name, hour = unpack(call('ZRANGE', TIME_INDEX, position, position, 'WITHSCORES'))
-  if not name or budget <= 0 then return reply({ position, name and digits(hour * 3600000) or '', entries }) end
+  if not name or budget <= 0 then return reply({ position, name and digits(hour * ${HOUR_MS}) or '', entries }) end
   local ids = call('LRANGE', BASE .. name, 0, -1)
   for i, text in ipairs(#ids > 0 and call('HMGET', DATA, unpack(ids)) or {}) do
     local due = match(text or '', '^%l*\31%d+\31(%d+)')
