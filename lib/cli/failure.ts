@@ -20,7 +20,16 @@ const TERMS: readonly (readonly [RegExp, string])[] = [
   [/As "connection", give a URL in place of the Cluster client/, 'Leave out --cluster'],
   [/, ioredis options, a client, or 'memory'/, ''],
   [/ For a token that expires, give "credentials"\./, ''],
-  [/, as in connection: \{ url, tls.*/, ' in the variable NODE_EXTRA_CA_CERTS.'],
+  [/, as in connection: \{ url, tls.*/, ' as --cacert.'],
+  [/tls\.servername\..*/, '--sni.'],
+  [/tls\.cert and tls\.key/, '--cert and --key'],
+  [/ without "tls"/, ' without the TLS options'],
+  [/Check "sentinelTLS".*/, 'Check --cacert, --cert and --sni, or use redis:// if it has no TLS.'],
+  [
+    /Check "sentinels", .*/,
+    "Check the URL and the name in --sentinel, or try another sentinel. A sentinel's own password goes in the URL as ?sentinelPassword=….",
+  ],
+  [/unknown command .(hget|evalsha)\b.*/i, '$& If the URL names a sentinel, add --sentinel.'],
   [/(?<=Check (the [\w ]+ in )?)"connection"/, 'the URL'],
   [/check with get\(\), or repeat it with the same id/, 'check before you repeat it'],
   [/It may have finished or been deleted\./, '$& "runs --id" shows what became of it.'],
@@ -33,10 +42,11 @@ export function messageOf(error: unknown): string {
   return TERMS.reduce((text, [term, ours]) => text.replace(term, ours), message);
 }
 
-/** Commander quotes an argument that it cannot place, which may be a URL or a password. */
+/** Commander quotes an argument that it cannot place, which may be a URL, a password or a key. */
 export function withoutSecrets(message: string): string {
   return message.replace(/(?<=^error: unknown \w+ ').*(?=')/s, (argument) =>
     argument
+      .replace(/(-----BEGIN).*/s, '$1…')
       .replace(/^(--[\w-]*=|-[^-]).+/s, '$1…')
       .replace(/^(\w+:\/\/)?.*@/s, '$1…@')
       .replace(/\?.+/s, '?…'),

@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { addDeadLetterCommands } from './commands/dead.js';
 import { addDoctor } from './commands/doctor.js';
@@ -8,9 +9,12 @@ import { addRunCommands } from './commands/runs.js';
 import { addShow } from './commands/show.js';
 import { addSteeringCommands } from './commands/steering.js';
 import { addUpgrade } from './commands/upgrade.js';
+import { withConnection } from './connection.js';
 import { EXIT, exitCodeOf, messageOf, withoutSecrets } from './failure.js';
 import { examples, PROGRAM } from './help.js';
 import { Session, type Surroundings } from './session.js';
+
+const manifest = createRequire(import.meta.url)(`${PROGRAM}/package.json`) as { version: string };
 
 const EXIT_CODES = `
 Exit codes:
@@ -27,17 +31,18 @@ export async function runCommandLine(
   // Commander fills this object in as it parses.
   const session = new Session(surroundings, program.opts());
   const { terminal } = session;
-  program
+  withConnection(program)
     .description("Inspect and steer an application's schedules.")
-    .option('--url <url>', 'the address of Redis (default: REDIS_URL)')
     .option('--prefix <prefix>', "the application's prefix")
-    .option('--cluster', 'the URL names a node of a Redis Cluster')
     .option('--json', 'print the result as JSON')
     .option('-y, --yes', 'do not ask before what cannot be undone')
+    .version(manifest.version, '--version', "print the package's version")
     .addHelpText(
       'after',
       examples(
         'doctor --url redis://localhost:6379',
+        'doctor --url redis://sentinel-1:26379 --sentinel mymaster',
+        'doctor --url rediss://redis:6379 --cacert ca.pem --cert me.pem --key me.key',
         'stats --prefix shop',
         'show reminder:42 --prefix shop --json',
         'dead retry --handler charge --spread 10m --prefix shop',

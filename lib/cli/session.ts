@@ -3,16 +3,18 @@ import { createSource, storedShardCount, type StoreOptions } from '../engine/cre
 import { parseClientOptions } from '../engine/options.js';
 import { ScheduleManager } from '../engine/schedule-manager.js';
 import { show } from '../schedule/input/validation.js';
-import { clusterAt } from '../source/redis/cluster-url.js';
-import { describeClient, toTemplate } from '../source/redis/connection-options.js';
+import {
+  describeClient,
+  type RedisConnection,
+  toTemplate,
+} from '../source/redis/connection-options.js';
+import { type ConnectionFlags, connectionOf } from './connection.js';
 import { Misuse } from './failure.js';
 import { type Streams, Terminal } from './terminal.js';
 
 /** The options that every command takes. */
-export interface GlobalOptions {
-  url?: string;
+export interface GlobalOptions extends ConnectionFlags {
   prefix?: string;
-  cluster?: boolean;
   json?: boolean;
   yes?: boolean;
 }
@@ -24,6 +26,8 @@ export interface Surroundings extends Streams {
 /** What one call of the command line works with: its options, its terminal and its store. */
 export class Session {
   readonly terminal: Terminal;
+  /** Kept, since a file such as `<(vault read …)` can be read only once. */
+  private connection?: RedisConnection;
   private connected?: Client;
 
   constructor(
@@ -33,12 +37,12 @@ export class Session {
     this.terminal = new Terminal(surroundings, () => options.json === true);
   }
 
-  /** There is no default address: a command must never act on a Redis that nobody named. */
   parseOptions(prefix = this.options.prefix): ReturnType<typeof parseClientOptions> {
-    const url = this.options.url ?? this.surroundings.env.REDIS_URL;
-    if (!url?.trim()) throw new Misuse('Give the address of Redis as --url or in REDIS_URL.');
+    const connection = (this.connection ??= connectionOf(
+      this.options,
+      this.surroundings.env.REDIS_URL,
+    ));
     if (prefix === undefined) throw new Misuse("Give the application's prefix as --prefix.");
-    const connection = this.options.cluster ? clusterAt(url) : { url };
     return parseClientOptions({ connection, prefix });
   }
 

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { PassThrough } from 'node:stream';
 import { describe, expect, it } from '@jest/globals';
 import { Session } from '../../lib/cli/session.js';
@@ -25,6 +26,11 @@ it('has help with examples for every command, whose options exist', async () => 
   expect(paths).toContainEqual(['dead', 'retry']);
 });
 
+it("prints the package's version", async () => {
+  const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+  expect(await cli(['--version'])).toEqual({ code: 0, stdout: `${version}\n`, stderr: '' });
+});
+
 it.each([
   ['lst', 'Did you mean list?'],
   ['show', "missing required argument 'id'"],
@@ -35,6 +41,8 @@ it.each([
   ['stats --prefix {a}', 'has a brace'],
   ['delete --prefix a', 'either ids or --group'],
   ['dead', 'Usage:'],
+  ['doctor --sentinel a --cluster', 'cannot be used with'],
+  ['doctor --sentinel sentinel-1:26379', "takes the primary's name"],
 ])('exits with 2 for "%s"', async (line, message) => {
   expect(await cli([...line.split(' '), '--url', redis.url])).toEqual({
     code: 2,
@@ -73,6 +81,9 @@ it.each([
   'doctor --url redis://nobody:s3cret@HOST',
   'doctor --url redis://nobody:s3cret@HOST --json',
   'stats --prefix redis://HOST?password=s3cret --url redis://:right-s3cret@HOST',
+  'doctor --sentinel redis://:s3cret@HOST',
+  'doctor --sni redis://:s3cret@HOST',
+  'doctor --cert s3cret',
   'stats --ulr=redis://:s3cret@HOST',
   'stats --password=s3cret',
   'stats -as3cret',

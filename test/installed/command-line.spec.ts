@@ -1,7 +1,7 @@
 /** The command line as users get it: installed from the tarball, and run as a process. */
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -86,8 +86,10 @@ describe.each(['6', '5.4'])('with ioredis %s and no Nest', (version) => {
     return json('doctor');
   }
 
-  it('has help, previews, and exits with 2 when misused', async () => {
+  it('has help and a version, previews, and exits with 2 when misused', async () => {
     expect(await run(redis.url, '--help')).toMatchObject({ code: 0, stderr: '' });
+    const { version } = JSON.parse(await readFile('package.json', 'utf8'));
+    expect(await run(redis.url, '--version')).toMatchObject({ code: 0, stdout: `${version}\n` });
     expect(rowsOf(await run(redis.url, 'preview --every 1h --count 3'))).toHaveLength(3);
     expect(await run(redis.url, 'delete')).toMatchObject({ code: 2, stdout: '' });
   });
@@ -129,7 +131,7 @@ describe.each(['6', '5.4'])('with ioredis %s and no Nest', (version) => {
     }
   });
 
-  it('trusts a certificate through NODE_EXTRA_CA_CERTS', async () => {
+  it('trusts a certificate through --cacert or NODE_EXTRA_CA_CERTS', async () => {
     const tls = createCertificate();
     const server = await startRedis({ tls });
     closeAfterTest({ close: server.stop });
@@ -138,8 +140,9 @@ describe.each(['6', '5.4'])('with ioredis %s and no Nest', (version) => {
 
     expect(await run(server.url, 'doctor')).toMatchObject({
       code: 1,
-      stdout: expect.stringContaining('NODE_EXTRA_CA_CERTS'),
+      stdout: expect.stringContaining('--cacert'),
     });
+    expect(await run(server.url, `doctor --cacert ${file}`)).toMatchObject({ code: 0 });
     expect(await run(server.url, 'doctor', { NODE_EXTRA_CA_CERTS: file })).toMatchObject({
       code: 0,
     });
