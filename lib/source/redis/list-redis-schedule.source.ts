@@ -41,17 +41,13 @@ export class ListRedisScheduleSource implements ScheduleSource {
   }
 
   async open(create: boolean): Promise<void> {
-    // The first shard alone, so that a wrong shard count creates no others, and they get its format.
     const [first, ...others] = this.shards;
     if (create && others.length > 0) {
       // If the first alone was lost, it gets the format of the others.
       await first.open(false);
       await Promise.all(others.map((shard) => shard.open(false)));
     }
-    const format = Math.min(...this.shards.map((shard) => shard.format));
-    const replies = [await first.open(create, create ? format : first.format)];
-    replies.push(...(await Promise.all(others.map((shard) => shard.open(create, first.format)))));
-    this.found = serverWarnings(replies);
+    await this.openInOrder(create);
   }
 
   async openReachable(): Promise<void> {
@@ -61,7 +57,7 @@ export class ListRedisScheduleSource implements ScheduleSource {
     const errors = answers.flatMap((answer) =>
       answer.status === 'rejected' ? [answer.reason as Error] : [],
     );
-    if (errors.length === 0) return this.open(true);
+    if (errors.length === 0) return this.openInOrder(true);
     // Only a shard that exists already can vouch for the number of shards and for the format.
     const witness = links.find(
       (link, index) => link.hasStore && answers[index].status === 'fulfilled',
@@ -89,6 +85,15 @@ export class ListRedisScheduleSource implements ScheduleSource {
     this.subscriptions.close();
     this.connection.close();
     return Promise.resolve();
+  }
+
+  /** The first shard alone, so that a wrong shard count creates no others, and they get its format. */
+  private async openInOrder(create: boolean): Promise<void> {
+    const [first, ...others] = this.shards;
+    const format = Math.min(...this.shards.map((shard) => shard.format));
+    const replies = [await first.open(create, create ? format : first.format)];
+    replies.push(...(await Promise.all(others.map((shard) => shard.open(create, first.format)))));
+    this.found = serverWarnings(replies);
   }
 }
 
