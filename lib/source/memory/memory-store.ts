@@ -6,7 +6,7 @@ import type { Hold, ShardListener } from '../poll.types.js';
 import type { HandlerTally, StoredRun, StoredSchedule, TallyCount } from '../store.types.js';
 import { MemoryDeadLetters } from './memory-dead-letters.js';
 import { MemoryLog } from './memory-log.js';
-import { Queue, type Scored } from './memory-order.js';
+import { compareScored, Queue, type Scored } from './memory-order.js';
 import { type Filed, MemoryPlaces, type Place } from './memory-places.js';
 
 export const MAIN = '';
@@ -205,6 +205,12 @@ export class MemoryStore {
       running: this.holdsOf(id).some(({ key }) => typeof key === 'string'),
       sides,
     };
+  }
+
+  /** Every entry that is filed, the soonest first. */
+  byDueTime(): Filed[] {
+    const byDue = (filed: Filed): Filed => ({ ...filed, score: filed.due });
+    return this.places.all().map(byDue).sort(compareScored);
   }
 
   private file(record: MemoryRecord, key: string, place: Place, score: number): boolean {

@@ -1,7 +1,6 @@
 import { ScheduleError } from '../../schedule/schedule.error.js';
 import type { ScheduleState } from '../../schedule/schedule.types.js';
 import type { Clock } from '../clock.js';
-import { RESTING_KINDS } from '../gates.js';
 import type { Pause, PauseResult } from '../limits.types.js';
 import type {
   Eviction,
@@ -30,15 +29,13 @@ import type {
   StoredHold,
   StoredRun,
   StoredSchedule,
-  TallyCount,
   WriteResult,
 } from '../store.types.js';
 import { MemoryGates } from './memory-gates.js';
 import { MemoryLimits } from './memory-limits.js';
-import { compareScored } from './memory-order.js';
-import type { Filed } from './memory-places.js';
 import { MemoryPolls } from './memory-polls.js';
 import { MAIN, type MemoryRecord, MemoryStore } from './memory-store.js';
+import { tallyHandlers } from './memory-tally.js';
 import { MemoryWrites } from './memory-writes.js';
 
 export function noLuaInMemory(): ScheduleError {
@@ -154,7 +151,7 @@ export class MemoryShard implements Shard {
   }
 
   async soonest(limit: number): Promise<string[]> {
-    const ids = new Set(this.byDueTime().map(({ id }) => id));
+    const ids = new Set(this.store.byDueTime().map(({ id }) => id));
     return [...new Set([...[...ids].slice(0, limit), ...this.store.holds.keys()])];
   }
 
@@ -185,44 +182,8 @@ export class MemoryShard implements Shard {
   }
 
   async tally(): Promise<{ handlers: Map<string, HandlerTally>; droppedDeadLetters: number }> {
-    const { counts, records, holds, deadLetters } = this.store;
-    const now = this.now();
-    const handlers = new Map([...counts].map(([handler, tally]) => [handler, { ...tally }]));
-    const addOne = (name: TallyCount, handler: string): HandlerTally => {
-      const tally = handlers.get(handler) ?? {};
-      tally[name] = (tally[name] ?? 0) + 1;
-      handlers.set(handler, tally);
-      return tally;
-    };
-    for (const { definition } of records.values()) addOne('schedules', definition.handler);
-    for (const { handler } of [...holds.values()].flat()) addOne('running', handler);
-    for (const { handler } of deadLetters.all()) addOne('deadLetters', handler);
-    for (const { id, due, place } of this.byDueTime()) {
-      const { handler, kind } = place;
-      if (due > now || (kind && RESTING_KINDS.includes(kind))) continue;
-      const tally = addOne('due', handler);
-      tally.oldestDue ??= due;
-      tally.ready = (tally.ready ?? 0) + (kind ? 0 : 1);
-      tally.closedGroups ??= 0;
-      tally.limitedGroups ??= 0;
-      if (kind) ((tally.parked ??= {})[kind] ??= { count: 0, first: id, since: due }).count++;
-    }
-    for (const [handler, tally] of handlers) {
-      for (const turns of this.store.places.turnsOf(handler)) {
-        turns.next(now);
-        tally.ready! += turns.size - turns.closedCount;
-        const paused = [...this.limits.pausesOf(handler).keys()];
-        const resting = paused.filter((group) => turns.isClosed(group));
-        tally.closedGroups! += turns.closedCount;
-        tally.limitedGroups! += turns.closedCount - resting.length;
-      }
-    }
-    for (const handler of [...this.limits.pauses.keys()]) {
-      const ends = new Map(this.limits.pausesOf(handler));
-      if (ends.size === 0) continue;
-      handlers.set(handler, { ...handlers.get(handler), pauses: ends });
-    }
-    return { handlers, droppedDeadLetters: deadLetters.dropped };
+    const handlers = tallyHandlers(this.store, this.limits);
+    return { handlers, droppedDeadLetters: this.store.deadLetters.dropped };
   }
 
   async isLimited(handler: string): Promise<boolean> {
@@ -277,11 +238,6 @@ export class MemoryShard implements Shard {
   }
 
   async retireFences(): Promise<void> {}
-
-  private byDueTime(): Filed[] {
-    const byDue = (filed: Filed): Filed => ({ ...filed, score: filed.due });
-    return this.store.places.all().map(byDue).sort(compareScored);
-  }
 
   private matching(filter: ScanFilter): string[] {
     const { records, holds } = this.store;
