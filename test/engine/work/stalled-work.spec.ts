@@ -15,6 +15,20 @@ function shiftClock({ clock }: Fleet, ms: number) {
   for (const timer of clock['timers']) timer.due += ms;
 }
 
+/** A schedule that carries an occurrence from a clock that was 90 minutes ahead. No worker is left. */
+async function carryFromAhead() {
+  const fleet = new Fleet();
+  const { schedules } = await fleet.boot([], { worker: false });
+  const worker = await fleet.boot([handler('other')]);
+  await schedules.add({ ...ID, every: '1h', missed: 'all' });
+  shiftClock(fleet, 90 * MINUTE);
+  await fleet.advance('20s');
+  await schedules.reschedule('id', { every: '1d' });
+  await worker.stop();
+  shiftClock(fleet, -90 * MINUTE);
+  return { fleet, schedules };
+}
+
 describe('a clock that is set back', () => {
   it.each([{ cron: '* * * * * *' }, { every: '1s' }])('lets %j go on in 30 s', async (timing) => {
     const fleet = new Fleet();
@@ -71,15 +85,7 @@ describe('a clock that is set back', () => {
   });
 
   it('keeps what came due after the step behind what is carried from before it', async () => {
-    const fleet = new Fleet();
-    const { schedules } = await fleet.boot([], { worker: false });
-    const worker = await fleet.boot([handler('other')]);
-    await schedules.add({ ...ID, every: '1h', missed: 'all' });
-    shiftClock(fleet, 90 * MINUTE);
-    await fleet.advance('20s');
-    await schedules.reschedule('id', { every: '1d' });
-    await worker.stop();
-    shiftClock(fleet, -90 * MINUTE);
+    const { fleet, schedules } = await carryFromAhead();
     await schedules.reschedule('id', { cron: '* * * * *' });
     await fleet.advanceTo('70s');
     await schedules.reschedule('id', { cron: '*/2 * * * *' });
@@ -99,15 +105,7 @@ describe('a clock that is set back', () => {
   });
 
   it('keeps what a timing that began after the step has come to owe', async () => {
-    const fleet = new Fleet();
-    const { schedules } = await fleet.boot([], { worker: false });
-    const worker = await fleet.boot([handler('other')]);
-    await schedules.add({ ...ID, every: '1h', missed: 'all' });
-    shiftClock(fleet, 90 * MINUTE);
-    await fleet.advance('20s');
-    await schedules.reschedule('id', { every: '1d' });
-    await worker.stop();
-    shiftClock(fleet, -90 * MINUTE);
+    const { fleet, schedules } = await carryFromAhead();
     await schedules.reschedule('id', { every: '10s' });
     await fleet.advanceTo('45s');
     await fleet.boot([handler('work')]);
