@@ -61,6 +61,8 @@ describe('the overview', () => {
     await job.stop();
     await until(async () => (await schedules.stats()).handlers.some(({ stopped }) => stopped));
     expect(notices(await get())).toEqual(['good Nothing needs attention.']);
+    expect((await get()).text).toContain('job stopped 1');
+    expect((await get({ view: 'handler', handler: 'job' })).text).toMatch(/Replicas ?stopped/);
   });
 
   it('marks where the timeline stops being complete', async () => {

@@ -7,6 +7,7 @@ import { filterLink, link, name, type Parameters } from '../parts/links.js';
 import { pastChart, readPast } from '../parts/past-chart.js';
 import { runTable } from '../parts/run-table.js';
 import { age } from '../parts/schedule-table.js';
+import { replicasCell } from '../parts/stats-cards.js';
 import { number } from '../words/quantities.js';
 import { quoted } from '../words/text.js';
 import { causeOf, describePause, remedyOf } from '../words/waiting.js';
@@ -60,7 +61,8 @@ function waiting(entry: HandlerStats, now: Date): Content {
   return notice(waitsFor === 'replica' ? 'bad' : 'plain', text);
 }
 
-function gauges({ handler, schedules, due, running, deadLetters, replicas }: HandlerStats): Html {
+function gauges(entry: HandlerStats): Html {
+  const { handler, schedules, due, running, deadLetters } = entry;
   const gauge = (value: number, address: Parameters): Content =>
     value > 0 ? link({ view: 'schedules', handler, ...address }, number(value)) : '0';
   return facts({
@@ -68,7 +70,7 @@ function gauges({ handler, schedules, due, running, deadLetters, replicas }: Han
     Due: gauge(due, { order: 'soonest' }),
     Running: gauge(running, { state: 'running' }),
     'Dead letters': gauge(deadLetters, { view: 'dead-letters' }),
-    Replicas: replicas || badge('none', 'bad'),
+    Replicas: replicasCell(entry),
   });
 }
 

@@ -12,7 +12,7 @@ import {
   table,
   type Tone,
 } from './elements.js';
-import { type Html, html } from './html.js';
+import { type Content, type Html, html } from './html.js';
 import { handlerLink, href, name, type Parameters } from './links.js';
 
 const HANDLERS_OF_A_REPLICA = 50;
@@ -45,6 +45,11 @@ export function tiles(stats: ScheduleStats): Html {
   </div>`;
 }
 
+export function replicasCell({ replicas, schedules, stopped }: HandlerStats): Content {
+  if (stopped) return badge('stopped', 'plain');
+  return replicas || badge('none', schedules ? 'bad' : 'plain');
+}
+
 function handlerCell(entry: HandlerStats): Html {
   const { handler, paused, pausedGroups, waitsFor } = entry;
   const pause = paused ? 'paused' : pausedGroups && `${count(pausedGroups.length, 'group')} paused`;
@@ -70,7 +75,7 @@ export function handlersCard({ handlers }: ScheduleStats): Html {
       {
         title: 'Replicas',
         numeric: true,
-        cell: ({ replicas, schedules }) => replicas || badge('none', schedules ? 'bad' : 'plain'),
+        cell: replicasCell,
       },
       column('Schedules', 'schedules'),
       column('Due', 'due'),
