@@ -14,6 +14,12 @@ const MOST_WARNINGS = 20;
 /** A shorter wait for another run of the same id is routine. */
 const LONG_WAIT_MS = 60_000;
 
+interface Gathered {
+  stats: ScheduleStats;
+  tallies: [string, HandlerTally][];
+  orphans: string[];
+}
+
 /** `stats()` and `health()`. */
 export class Monitor {
   constructor(private readonly store: StoreAccess) {}
@@ -32,23 +38,20 @@ export class Monitor {
     const failure = await within(PROBE_MS, async () => {
       await this.store.probe();
       reached = true;
-      const { stats, tallies } = await this.gather();
+      const { stats, tallies, orphans } = await this.gather();
       const paused = stats.handlers.flatMap(pauseWarnings);
-      waiting = [...unservedIn(stats), ...parkedIn(tallies, +stats.now), ...paused].slice(
-        0,
-        MOST_WARNINGS,
-      );
+      waiting = [...unservedIn(stats, orphans), ...parkedIn(tallies, +stats.now), ...paused];
     });
     const { problems, warnings } = ofReplica();
     const reasons = [...(reached ? [] : [failure]), ...problems];
     return {
       status: reasons.length === 0 ? 'up' : 'down',
       reasons,
-      warnings: [...this.store.warnings(), ...warnings, ...waiting],
+      warnings: [...this.store.warnings(), ...warnings, ...waiting.slice(0, MOST_WARNINGS)],
     };
   }
 
-  private async gather(): Promise<{ stats: ScheduleStats; tallies: [string, HandlerTally][] }> {
+  private async gather(): Promise<Gathered> {
     const { shards } = this.store.source;
     const [roster, ...tallies] = await Promise.all([
       shards[0].roster(),
@@ -73,7 +76,7 @@ export class Monitor {
       }
     }
     const handlers = [...byName.values()].sort((a, b) => (a.handler < b.handler ? -1 : 1));
-    await discountSwitchedOff(this.store.source, handlers, roster.now);
+    const orphans = await discountSwitchedOff(this.store.source, handlers, roster.now);
     await Promise.all(handlers.map((each) => this.explain(each, ofHandler.get(each.handler))));
     const stats = {
       now: new Date(roster.now),
@@ -90,7 +93,7 @@ export class Monitor {
         })),
       droppedDeadLetters: tallies.reduce((sum, tally) => sum + tally.droppedDeadLetters, 0),
     };
-    return { stats, tallies: all };
+    return { stats, tallies: all, orphans };
   }
 
   private async explain(stats: HandlerStats, tallies: HandlerTally[] = []): Promise<void> {
@@ -100,10 +103,15 @@ export class Monitor {
   }
 }
 
-function unservedIn({ handlers }: ScheduleStats): string[] {
+/** A deploy that disables a schedule looks like the loss of the replicas that had it enabled. */
+function unservedIn({ handlers }: ScheduleStats, orphans: readonly string[]): string[] {
   return handlers
     .filter(({ due, replicas }) => due > 0 && replicas === 0)
-    .map(({ handler, due }) => `${due} due for ${show(handler)}, which no live replica has.`);
+    .map(({ handler, due, schedules }) => {
+      const warning = `${due} due for ${show(handler)}, which no live replica has.`;
+      if (schedules > 1 || !orphans.includes(handler)) return warning;
+      return `${warning} If it was disabled or removed on purpose, delete(${show(handler)}) ends this warning.`;
+    });
 }
 
 function parkedIn(tallies: readonly [string, HandlerTally][], now: number): string[] {

@@ -97,14 +97,16 @@ function details(context: PageContext, row: Required<ScheduleRow>, past: Content
   const { handler, state, policy } = schedule;
   const recurring = isRecurring(schedule);
   const cannotRun = state === 'orphaned' || (state !== 'finished' && isUnserved(context, handler));
-  const lack = schedule.declared ? 'declares this schedule' : 'has its handler';
+  const lack = schedule.declared
+    ? ORPHANED
+    : 'No live replica has its handler, so it does not run.';
   const about = facts({
     'Last run': runs.length > 0 || recurring ? lastRun(row, now) : false,
     'Next run': nextRun(row, now),
     ...definition(schedule),
   });
   return [
-    cannotRun && notice('bad', `No live replica ${lack}, so it does not run.`),
+    cannotRun && notice('bad', lack),
     heldBack(context, schedule),
     underWay(context, progress),
     waits(schedule, progress, now),
@@ -120,6 +122,8 @@ function details(context: PageContext, row: Required<ScheduleRow>, past: Content
   ];
 }
 
+const ORPHANED =
+  'No live replica declares this schedule, so it does not run. If it was disabled or removed on purpose, deleting it ends the warnings.';
 const DECLARED =
   'It cannot be deleted here, because the code would declare it again. Pause it, or remove it from the code.';
 

@@ -7,22 +7,22 @@ import { parseLedger } from './ledger.js';
  * its occurrence off their backlog: it comes due like any other, but is not owed.
  *
  * One that is merely `disabled` in the replicas that are left still counts, since those that ran it
- * may have crashed.
+ * may have crashed. Resolves to the names of those, and of the other orphans that count.
  */
 export async function discountSwitchedOff(
   source: ScheduleSource,
   handlers: readonly HandlerStats[],
   now: number,
-): Promise<void> {
+): Promise<string[]> {
   const unserved = handlers.filter(({ replicas, schedules }) => replicas === 0 && schedules > 0);
   const discounting = source.shards.map((shard) => {
     const here = unserved.filter(({ handler }) => source.shardOf(handler) === shard);
-    return here.length > 0 ? discountIn(shard, here, now) : Promise.resolve();
+    return here.length > 0 ? discountIn(shard, here, now) : Promise.resolve([]);
   });
-  await Promise.all(discounting);
+  return (await Promise.all(discounting)).flat();
 }
 
-async function discountIn(shard: Shard, unserved: HandlerStats[], now: number): Promise<void> {
+async function discountIn(shard: Shard, unserved: HandlerStats[], now: number): Promise<string[]> {
   const ledger = parseLedger(await shard.ledger());
   const names = new Set(ledger.filter(({ stopped }) => stopped).map(({ id }) => id));
   const off = unserved.filter(({ handler }) => names.has(handler));
@@ -36,4 +36,5 @@ async function discountIn(shard: Shard, unserved: HandlerStats[], now: number): 
     if ((stored.entry.due ?? Infinity) > now) continue;
     if (--stats.due === 0) stats.oldestOverdueAt = null;
   }
+  return ledger.filter(({ orphan, stopped }) => orphan && !stopped).map(({ id }) => id);
 }

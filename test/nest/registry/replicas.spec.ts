@@ -81,6 +81,7 @@ describe('a job that three replicas add', () => {
 describe('the monitor', () => {
   const stop: Setup = (registry) => registry.getCronJob('a').stop();
   const WARNING = '1 due for "a", which no live replica has.';
+  const ADVICE = 'If it was disabled or removed on purpose, delete("a") ends this warning.';
   const bootTwo = async (fleet: Fleet) => [
     await boot(fleet, adding('a', '* * * * *')),
     await boot(fleet, adding('a', '* * * * *')),
@@ -114,7 +115,30 @@ describe('the monitor', () => {
     await fleet.advance('2m');
     await worker.stop();
     await fleet.advance('2m');
-    expect((await web.schedules.health()).warnings).toEqual([WARNING]);
+    expect((await web.schedules.health()).warnings).toEqual([`${WARNING} ${ADVICE}`]);
+  });
+
+  it('says how to end the warning about a method that a deploy has disabled', async () => {
+    const release = (disabled: boolean) => {
+      class Tasks {
+        @Cron('* * * * *', { name: 'a', disabled, missed: 'all' })
+        work() {}
+      }
+      return boot(fleet, undefined, [Tasks]);
+    };
+    const fleet = new Fleet();
+    const old = await release(false);
+    const { schedules } = await release(true);
+    await old.stop();
+    await fleet.advance('2m');
+    expect((await schedules.health()).warnings).toEqual([`${WARNING} ${ADVICE}`]);
+
+    await schedules.delete('a');
+    await fleet.advance('2m');
+    expect((await schedules.health()).warnings).toEqual([]);
+    await release(false);
+    await fleet.advance('90s');
+    expect(fleet.planned(MINUTE)).toEqual([5]);
   });
 
   it.each(['1s', '2m'])('warns of a trigger for a job that was stopped %s ago', async (wait) => {
