@@ -1,5 +1,6 @@
 /** The commands that hold back a schedule or a handler, and let it go on. */
 import type { Command } from 'commander';
+import { describePaused } from '../../dashboard/words/text.js';
 import type { HandlerStats } from '../../engine/monitoring.types.js';
 import type { ScheduleManager } from '../../engine/schedule-manager.js';
 import { Misuse } from '../failure.js';
@@ -69,7 +70,10 @@ async function pauseHandler(session: Session, flags: HandlerFlags): Promise<void
   // A mistyped name would be paused just as well, while the handler that was meant ran on.
   if (!(await statsOf(schedules, handler))) throw unknownHandler(handler);
   await schedules.pauseHandler(handler, options);
-  session.terminal.outcome({ paused: true }, `Paused ${nameOf(flags)}.`);
+  session.terminal.outcome(
+    { paused: true },
+    `Paused ${describePaused(handler, flags.group, quote)}.`,
+  );
 }
 
 async function resumeHandler(session: Session, flags: HandlerFlags): Promise<void> {
@@ -79,10 +83,8 @@ async function resumeHandler(session: Session, flags: HandlerFlags): Promise<voi
   const resumed = await schedules.resumeHandler(handler, { group });
   const stats = await statsOf(schedules, handler);
   if (!resumed && !stats) throw unknownHandler(handler);
-  terminal.outcome(
-    { resumed },
-    resumed ? `Resumed ${nameOf(flags)}.` : `There was no pause of ${nameOf(flags)}.`,
-  );
+  const done = resumed ? 'Resumed' : 'There was no pause of';
+  terminal.outcome({ resumed }, `${done} ${describePaused(handler, group, quote)}.`);
   if (group === undefined ? stats?.pausedGroups : stats?.paused) {
     const what = group === undefined ? 'Some of its groups are' : 'The whole handler is';
     terminal.note(`warning: ${what} still paused. See "stats".`);
@@ -98,8 +100,4 @@ async function statsOf(
 
 function unknownHandler(handler: string): Error {
   return new Error(`No replica or schedule has the handler ${quote(handler)}. See "stats".`);
-}
-
-function nameOf({ handler, group }: HandlerFlags): string {
-  return `${group === undefined ? '' : `the group ${quote(group)} of `}the handler ${quote(handler)}`;
 }

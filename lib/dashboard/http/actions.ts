@@ -5,7 +5,7 @@ import type { Sources } from '../pages/page.types.js';
 import { letterFilterOf } from '../parts/dead-letter-list.js';
 import { obstacleOf } from '../parts/schedule-table.js';
 import { count, duration } from '../words/quantities.js';
-import { describeFilter } from '../words/text.js';
+import { describeFilter, describePaused } from '../words/text.js';
 
 /** A sentence on what was done. It gets the way to quote users' text, which differs in a log. */
 type Outcome = (quote: Quote) => string;
@@ -52,13 +52,13 @@ export const ACTIONS = {
     const [group, time] = ['group', 'for'].map((field) => query.get(field)?.trim() || undefined);
     await service.pauseHandler(handler, { group, for: time });
     const end = time === undefined ? '' : ` for ${duration(parseDuration(time, 'for'))}`;
-    return (quote) => `Paused ${subjectOf(handler, group, quote)}${end}.`;
+    return (quote) => `Paused ${describePaused(handler, group, quote)}${end}.`;
   },
   async 'resume-handler'({ service, query }) {
     const [handler, group] = [query.get('handler') ?? '', query.get('group') ?? undefined];
     const wasPaused = await service.resumeHandler(handler, { group });
     return (quote) =>
-      `${wasPaused ? 'Resumed' : 'There was no pause of'} ${subjectOf(handler, group, quote)}.`;
+      `${wasPaused ? 'Resumed' : 'There was no pause of'} ${describePaused(handler, group, quote)}.`;
   },
   async delete({ service, id }) {
     const existed = await service.delete(id);
@@ -89,10 +89,6 @@ export const ACTIONS = {
 } satisfies Record<string, (change: Change) => Promise<Outcome>>;
 
 export type Action = keyof typeof ACTIONS;
-
-function subjectOf(handler: string, group: string | undefined, quote: Quote): string {
-  return `${group === undefined ? '' : `the group ${quote(group)} of `}the handler ${quote(handler)}`;
-}
 
 function selectionOf(query: URLSearchParams): DeadLetterSelection {
   return { ...letterFilterOf(query), all: query.get('all') === 'true' };

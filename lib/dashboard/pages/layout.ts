@@ -3,6 +3,7 @@ import { STYLES } from '../browser/styles.js';
 import { badge, instant } from '../parts/elements.js';
 import { type Content, Html, html } from '../parts/html.js';
 import { href } from '../parts/links.js';
+import { total } from '../parts/stats-cards.js';
 import { number } from '../words/quantities.js';
 import type { PageContent, PageContext } from './page.types.js';
 
@@ -18,7 +19,7 @@ export function pageDocument(
   { title, tab, body }: PageContent,
   { stats, readOnly }: PageContext,
 ): string {
-  const deadLetters = stats.handlers.reduce((sum, handler) => sum + handler.deadLetters, 0);
+  const deadLetters = total(stats, 'deadLetters');
   const link = (view: PageContent['tab'], label: Content): Html =>
     html`<a href="${href({ view })}" aria-current="${view === tab ? 'page' : 'false'}"
       >${label}</a

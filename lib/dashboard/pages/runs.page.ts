@@ -1,12 +1,11 @@
 import type { RunOutcome } from '../../engine/run-log/run-log.types.js';
-import { checkChoice } from '../../schedule/input/validation.js';
 import { card, note } from '../parts/elements.js';
 import { choiceField, filterForm, handlerField, textField } from '../parts/forms.js';
 import { html } from '../parts/html.js';
 import { paged } from '../parts/links.js';
 import { pastChart, readPast } from '../parts/past-chart.js';
 import { describeReach, OUTCOME_TONES, runTable } from '../parts/run-table.js';
-import { describePage, searchPasted } from '../parts/search.js';
+import { choiceIn, describePage, searchPasted, textIn } from '../parts/search.js';
 import { describeFilter } from '../words/text.js';
 import type { PageContent, PageContext } from './page.types.js';
 
@@ -16,15 +15,11 @@ const OUTCOMES = Object.keys(OUTCOME_TONES) as RunOutcome[];
 
 export async function runsPage(context: PageContext): Promise<PageContent> {
   const { service, query, stats } = context;
-  const given = (field: string): string | undefined => query.get(field) || undefined;
   const wanted = {
-    id: given('id'),
-    group: given('group'),
-    handler: given('handler'),
-    outcome:
-      given('outcome') === undefined
-        ? undefined
-        : checkChoice(given('outcome'), 'outcome', OUTCOMES),
+    id: textIn(query, 'id'),
+    group: textIn(query, 'group'),
+    handler: textIn(query, 'handler'),
+    outcome: choiceIn(query, 'outcome', OUTCOMES),
   };
   const [page, filter] = await searchPasted(query, wanted, (each) =>
     service.listRuns({ ...each, limit: PAGE_SIZE, cursor: query.get('cursor') }),

@@ -1,5 +1,5 @@
 import { SCHEDULE_STATES } from '../../engine/management/schedule-queries.js';
-import { checkChoice, checkInteger } from '../../schedule/input/validation.js';
+import { checkInteger } from '../../schedule/input/validation.js';
 import { hasCode } from '../../schedule/schedule.error.js';
 import type { ListOptions, Page, Schedule, ScheduleState } from '../../schedule/schedule.types.js';
 import { matchesId } from '../../source/scan-filter.js';
@@ -8,7 +8,7 @@ import { choiceField, filterForm, handlerField, textField } from '../parts/forms
 import { type Content, html } from '../parts/html.js';
 import { link, paged, scheduleLink } from '../parts/links.js';
 import { isRecurring, scheduleTable, withRuns } from '../parts/schedule-table.js';
-import { describePage, searchPasted } from '../parts/search.js';
+import { choiceIn, describePage, searchPasted, textIn } from '../parts/search.js';
 import { number } from '../words/quantities.js';
 import { describeFilter } from '../words/text.js';
 import type { PageContent, PageContext } from './page.types.js';
@@ -71,16 +71,13 @@ export async function schedulesPage(context: PageContext): Promise<PageContent> 
 }
 
 function filtersOf(query: URLSearchParams): Filters {
-  const text = (field: string): string | undefined => query.get(field) || undefined;
-  const choice = <T extends string>(field: string, choices: readonly T[]): T | undefined =>
-    text(field) === undefined ? undefined : checkChoice(text(field), field, choices);
   return {
-    id: text('id'),
-    group: text('group'),
-    handler: text('handler'),
-    kind: choice('kind', KINDS),
-    state: choice('state', SCHEDULE_STATES),
-    order: choice('order', ['soonest']),
+    id: textIn(query, 'id'),
+    group: textIn(query, 'group'),
+    handler: textIn(query, 'handler'),
+    kind: choiceIn(query, 'kind', KINDS),
+    state: choiceIn(query, 'state', SCHEDULE_STATES),
+    order: choiceIn(query, 'order', ['soonest']),
   };
 }
 

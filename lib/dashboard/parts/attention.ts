@@ -11,6 +11,7 @@ import { notice } from './elements.js';
 import { type Content, type Html, html } from './html.js';
 import { handlerLink, link, name } from './links.js';
 import { age, isRecurring, OVERDUE_MS, type ScheduleRow, whereIs } from './schedule-table.js';
+import { total } from './stats-cards.js';
 
 /** Further ones of a kind share one notice, which names this many. */
 const MOST = { described: 5, named: 50 };
@@ -193,14 +194,11 @@ function* ofHealth(context: PageContext, findings: Findings): Iterable<Notice> {
   for (const text of findings.health.warnings) if (!isTold(text)) yield ['warn', text];
 }
 
-function* ofDeadLetters({
-  stats: { handlers, droppedDeadLetters },
-}: PageContext): Iterable<Notice> {
-  const letters = (total: number): Html =>
-    link({ view: 'dead-letters' }, count(total, 'dead letter'));
-  const kept = handlers.reduce((sum, { deadLetters }) => sum + deadLetters, 0);
-  if (droppedDeadLetters > 0)
-    yield ['warn', html`The cap has pushed out ${letters(droppedDeadLetters)}.`];
+function* ofDeadLetters({ stats }: PageContext): Iterable<Notice> {
+  const letters = (amount: number): Html =>
+    link({ view: 'dead-letters' }, count(amount, 'dead letter'));
+  const [kept, dropped] = [total(stats, 'deadLetters'), stats.droppedDeadLetters];
+  if (dropped > 0) yield ['warn', html`The cap has pushed out ${letters(dropped)}.`];
   if (kept > 0) yield ['warn', html`${letters(kept)} can be retried or deleted.`];
 }
 

@@ -1,5 +1,4 @@
 import { DEAD_LETTER_REASONS } from '../../engine/management/dead-letter-search.js';
-import { checkChoice } from '../../schedule/input/validation.js';
 import type { DeadLetter, DeadLetterReason } from '../../schedule/schedule.types.js';
 import type { PageContext } from '../pages/page.types.js';
 import { count, relative } from '../words/quantities.js';
@@ -8,6 +7,7 @@ import { badge, disclosure, instant, textBlock, valueBlock } from './elements.js
 import { actionButton, actionForm, choiceField } from './forms.js';
 import { type Content, type Html, html } from './html.js';
 import { filterLink, link, name } from './links.js';
+import { choiceIn, textIn } from './search.js';
 
 export const REASON_WORDS: Record<DeadLetterReason, string> = {
   failed: 'failed',
@@ -29,13 +29,11 @@ export type LetterFilter = Partial<Record<'scheduleId' | 'group' | 'handler', st
 };
 
 export function letterFilterOf(query: URLSearchParams): LetterFilter {
-  const given = (field: string): string | undefined => query.get(field) || undefined;
-  const reason = given('reason');
   return {
-    scheduleId: given('scheduleId'),
-    group: given('group'),
-    handler: given('handler'),
-    reason: reason === undefined ? undefined : checkChoice(reason, 'reason', DEAD_LETTER_REASONS),
+    scheduleId: textIn(query, 'scheduleId'),
+    group: textIn(query, 'group'),
+    handler: textIn(query, 'handler'),
+    reason: choiceIn(query, 'reason', DEAD_LETTER_REASONS),
   };
 }
 

@@ -1,5 +1,20 @@
+import { checkChoice } from '../../schedule/input/validation.js';
 import type { Page } from '../../schedule/schedule.types.js';
 import { count } from '../words/quantities.js';
+
+/** A form sends a field that was left alone as empty text. */
+export function textIn(query: URLSearchParams, field: string): string | undefined {
+  return query.get(field) || undefined;
+}
+
+export function choiceIn<T extends string>(
+  query: URLSearchParams,
+  field: string,
+  choices: readonly T[],
+): T | undefined {
+  const text = textIn(query, field);
+  return text === undefined ? undefined : checkChoice(text, field, choices);
+}
 
 /**
  * Pasted text often has spaces around it, but so may a real id or group: the exact text goes first.

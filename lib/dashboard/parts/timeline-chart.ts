@@ -6,6 +6,7 @@ import { card, note } from './elements.js';
 import type { Html } from './html.js';
 import { handlerLink } from './links.js';
 import { isUnserved } from './schedule-table.js';
+import { total } from './stats-cards.js';
 import { SLOTS, type TimelineRow, timelineRows } from './timeline.js';
 
 /** The most that one refresh asks `upcoming` for. */
@@ -16,11 +17,11 @@ const MOST_ROWS = 12;
 
 /** `others` are drawn too, though they may lie beyond what `soonest` reaches. */
 export function timelineChart(context: PageContext, soonest: Schedule[], others: Schedule[]): Html {
-  const { now, handlers } = context.stats;
-  const total = handlers.reduce((sum, { schedules }) => sum + schedules, 0);
+  const { now } = context.stats;
+  const stored = total(context.stats, 'schedules');
   // A short answer proves nothing, as schedules finish during the read. Running ones come on top of it.
   const last = soonest.findLast(({ state }) => state !== 'running');
-  const readUntil = total > SOONEST ? (last?.nextRunAt ?? now) : undefined;
+  const readUntil = stored > SOONEST ? (last?.nextRunAt ?? now) : undefined;
   const reach = readUntil ? Math.max(0, readUntil.getTime() - now.getTime()) : Infinity;
   const range = RANGES.find(({ name }) => name === context.query.get('range')) ?? rangeFor(reach);
   const schedules = new Map([...others, ...soonest].map((schedule) => [schedule.id, schedule]));
@@ -35,8 +36,8 @@ export function timelineChart(context: PageContext, soonest: Schedule[], others:
     shown.some(({ handler }) => isUnserved(context, handler)) && 'Red ones have no live replica. ',
     rows.length > MOST_ROWS && `Not shown: ${count(rows.length - MOST_ROWS, 'later handler')}. `,
     known < 1 &&
-      `The shaded part may be incomplete: of ${number(total)} schedules, only the soonest ${SOONEST} and some recurring ones are read. `,
-    total > SORTED_UP_TO &&
+      `The shaded part may be incomplete: of ${number(stored)} schedules, only the soonest ${SOONEST} and some recurring ones are read. `,
+    stored > SORTED_UP_TO &&
       `A later hour with over ${number(SORTED_UP_TO)} schedules is only sampled.`,
   ];
   const tracks = shown.map((row) => track(context, row, range));

@@ -39,6 +39,15 @@ export function abridged(text: string, most = 80): string {
   return `${text.slice(0, most / 2)}…${text.slice(1 - most / 2)}`.toWellFormed();
 }
 
+/** What a pause of a handler applies to. */
+export function describePaused(
+  handler: string,
+  group: string | undefined,
+  quote: typeof quoted,
+): string {
+  return `${group === undefined ? '' : `the group ${quote(group)} of `}the handler ${quote(handler)}`;
+}
+
 const FILTER_WORDS: Record<string, string> = { scheduleId: 'schedule', id: 'schedule' };
 
 /** Such as ` with the handler "mail" and the group "acme"`, or nothing if no field is set. */
