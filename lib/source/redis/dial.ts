@@ -13,10 +13,12 @@ export async function dial(client: Client, timeout: number): Promise<void> {
   client.on('error', (error: Error & { lastNodeError?: Error }) => {
     cause ??= error.lastNodeError ?? error;
   });
-  // A Cluster client reports that a connection closed, and only the connection says why.
   if (isCluster(client)) {
-    forEachConnection(client, (node) => node.on('error', (error) => (cause ??= error)));
-    forEachConnection(client, handleAsking);
+    forEachConnection(client, (node) => {
+      // A Cluster client reports that a connection closed, and only the connection says why.
+      node.on('error', (error) => (cause ??= error));
+      handleAsking(node);
+    });
   }
   try {
     await new Promise<void>((resolve, reject) => {
