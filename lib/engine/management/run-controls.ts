@@ -6,6 +6,7 @@ import {
   finished,
   isRecurring,
   jitterOf,
+  owedBy,
   type Recurring,
 } from '../../schedule/entry/cadence.js';
 import {
@@ -100,7 +101,7 @@ export class RunControls {
       return { expect, entry: ended, dropped: own };
     }
     // What an earlier timing owes is due without jitter.
-    const owed = carryOf(entry)?.owed.filter((time) => time <= now) ?? [];
+    const owed = owedBy(entry, now);
     const present = paused ? -Infinity : Math.max(now - jitterOf(definition), ...owed);
     const next = (isUnderWay ? afterRun : afterSkip)(definition, entry, present);
     const isLast = isUnderWay && !isPending(afterRun(definition, entry));

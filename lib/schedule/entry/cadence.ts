@@ -25,6 +25,11 @@ export function carryOf({ cause }: PendingEntry): Carry | undefined {
   return cause.kind === 'carried' ? cause.carry : undefined;
 }
 
+/** The times that `entry` carries behind its own, as far as they have come by `until`. */
+export function owedBy(entry: PendingEntry, until: number): number[] {
+  return carryOf(entry)?.owed.filter((time) => time <= until) ?? [];
+}
+
 /** The entry for the occurrence planned `at`, or for the first after it that has not run. */
 export function entryAt(definition: Recurring, at: number | null, before = NO_PAST): Entry {
   const { recurrence } = definition;
@@ -82,10 +87,10 @@ export function countFollowing(definition: Recurring, entry: PendingEntry, until
   const carry = carryOf(entry);
   const ran = (from: number): number => countDone(recurrence, entry.past, from, until);
   if (!carry) return countOccurrences(recurrence, entry.at, entry.at, until) - ran(entry.at);
-  const { owed, then } = carry;
+  const { then } = carry;
   const present =
     then === null ? 0 : countOccurrences(recurrence, then, then - 1, until) - ran(then);
-  return owed.filter((time) => time <= until).length + present;
+  return owedBy(entry, until).length + present;
 }
 
 /** How many occurrences of a period have run while the clock was ahead. An excepted time is none. */

@@ -1,5 +1,5 @@
 import { nextOccurrence } from '../timing/occurrences.js';
-import { carryOf, entryAt, type Recurring } from './cadence.js';
+import { carryOf, entryAt, owedBy, type Recurring } from './cadence.js';
 import { owing } from './debt.js';
 import { hasBegun, isPending } from './entry.js';
 import type { Entry, PendingEntry } from './entry.types.js';
@@ -46,7 +46,7 @@ export function rewound(
   const counted = isOwn && !carryOf(entry) ? 1 : 0;
   const next = entryAt(definition, first, { count: entry.past.count + counted, done });
   // So may a timing that has since been replaced as well.
-  const owed = carryOf(entry)?.owed.filter((time) => time <= now) ?? [];
+  const owed = owedBy(entry, now);
   if (isOwn) return seenThrough(entry, owed, next, now);
   if (owed.length > 0) return { ...owing(definition, owed, next), past: next.past };
   return isPending(next) && next.at < entry.at ? next : undefined;
