@@ -5,8 +5,7 @@ import {
   countFollowing,
   finished,
   isRecurring,
-  jitterOf,
-  owedBy,
+  presentOf,
   type Recurring,
 } from '../../schedule/entry/cadence.js';
 import {
@@ -100,9 +99,7 @@ export class RunControls {
       const ended = succeeding(finished(definition, entry), entry, keepFinished);
       return { expect, entry: ended, dropped: own };
     }
-    // What an earlier timing owes is due without jitter.
-    const owed = owedBy(entry, now);
-    const present = paused ? -Infinity : Math.max(now - jitterOf(definition), ...owed);
+    const present = paused ? -Infinity : presentOf(definition, entry, now);
     const next = (isUnderWay ? afterRun : afterSkip)(definition, entry, present);
     const isLast = isUnderWay && !isPending(afterRun(definition, entry));
     const following = paused || isLast ? 0 : countFollowing(definition, entry, present);

@@ -30,6 +30,12 @@ export function owedBy(entry: PendingEntry, until: number): number[] {
   return carryOf(entry)?.owed.filter((time) => time <= until) ?? [];
 }
 
+/** The planned time up to which occurrences are due at `now`. Carried ones have no jitter. */
+export function presentOf(definition: Definition, entry: PendingEntry, now: number): number {
+  const own = carryOf(entry) && entry.at <= now ? [entry.at] : [];
+  return Math.max(now - jitterOf(definition), ...own, ...owedBy(entry, now));
+}
+
 /** The entry for the occurrence planned `at`, or for the first after it that has not run. */
 export function entryAt(definition: Recurring, at: number | null, before = NO_PAST): Entry {
   const { recurrence } = definition;
@@ -110,8 +116,9 @@ export function fromNow(
   entry: Entry,
   now: number,
 ): { entry: Entry; skipped: number } {
-  const present = now - jitterOf(definition);
-  if (!isPending(entry) || (!hasBegun(entry) && entry.at > present)) return { entry, skipped: 0 };
+  if (!isPending(entry)) return { entry, skipped: 0 };
+  const present = presentOf(definition, entry, now);
+  if (!hasBegun(entry) && entry.at > present) return { entry, skipped: 0 };
   if (!isRecurring(definition)) {
     return hasBegun(entry)
       ? { entry, skipped: 0 }

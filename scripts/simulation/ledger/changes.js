@@ -273,7 +273,9 @@ export function declare(write, definition) {
   if (ledger.dormant.has(account.id) && !first?.hold) {
     const until = decidedAt - (account.timetable?.jitter ?? 0);
     account.enterUntil(until);
-    const passed = account.line.filter(({ at, isUntouched }) => isUntouched && at <= until);
+    const passed = account.line.filter(
+      (each) => each.isUntouched && each.at <= (account.isCarried(each) ? decidedAt : until),
+    );
     for (const occurrence of passed) {
       if (!account.recurs) account.done.push(instantOf(account, occurrence));
       ledger.close(account, occurrence, 'skipped');

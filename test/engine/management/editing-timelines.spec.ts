@@ -144,6 +144,18 @@ describe('an overdue schedule', () => {
     expect(fleet.starts(SECOND)).toEqual([10, 45, 45, 95]);
   });
 
+  it('makes up nothing of an earlier timing when it is resumed, whatever the jitter', async () => {
+    const { fleet, schedules } = await withWorker();
+    await schedules.add({ ...ID, every: '1m' });
+    await schedules.pause('id');
+    await fleet.advance('3m');
+    await schedules.reschedule('id', { every: '1h', jitter: '30m' });
+    await schedules.resume('id');
+    await fleet.advance('1m');
+    expect(fleet.journal.runs()).toEqual([]);
+    expect(await statsOf(schedules, 'work')).toMatchObject({ skipped: 3 });
+  });
+
   it('does not repeat the occurrence that ran at the instant of a replacement', async () => {
     const work = ({ payload }) => schedules.add({ ...ID, cron: '* * * * *', payload: payload + 1 });
     const { fleet, schedules } = await withWorker(work);
