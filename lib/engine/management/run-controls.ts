@@ -8,13 +8,8 @@ import {
   presentOf,
   type Recurring,
 } from '../../schedule/entry/cadence.js';
-import {
-  freshEntry,
-  hasBegun,
-  isPending,
-  isRequested,
-  succeeding,
-} from '../../schedule/entry/entry.js';
+import { freshEntry, hasBegun, isPending, succeeding } from '../../schedule/entry/entry.js';
+import type { Entry } from '../../schedule/entry/entry.types.js';
 import { checkName, checkOptions, invalidOption, show } from '../../schedule/input/validation.js';
 import { ScheduleError } from '../../schedule/schedule.error.js';
 import type { BackfillPeriod, BulkOptions } from '../../schedule/schedule.types.js';
@@ -59,8 +54,7 @@ export class RunControls {
       if (typeof onProgress !== 'function') {
         throw invalidOption('onProgress', 'a function', onProgress);
       }
-      const stored = await store.require(id);
-      const { definition, incarnation } = stored;
+      const { definition, entry, incarnation } = await store.require(id);
       if (!isRecurring(definition)) {
         const message = `Schedule ${show(id)} is a one-off, so it has no period to backfill. Use trigger().`;
         throw new ScheduleError('INVALID_TIMING', message, { value: id });
@@ -68,7 +62,7 @@ export class RunControls {
       await store.allow('backfill');
       const shard = store.source.shardOf(id);
       const now = Math.floor(shard.now());
-      const anchor = await this.anchorOf(definition, stored);
+      const anchor = anchorOf(definition, entry);
       const times = pastOccurrences(definition.recurrence, anchor, period, now);
       const cause = { kind: 'backfill', request: randomId().slice(0, 8) } as const;
       let done = 0;
@@ -106,22 +100,13 @@ export class RunControls {
     const later = following + (carryOf(entry)?.missed ?? 0);
     return { expect, entry: succeeding(next, entry, keepFinished), dropped: own + later };
   }
+}
 
-  /** Any occurrence, which places the grid of an `every` that has no start. */
-  private async anchorOf(
-    { id, recurrence }: Recurring,
-    { entry, sides }: StoredSchedule,
-  ): Promise<number> {
-    if (!kindOf(recurrence).needsAnchor || recurrence.startAt !== undefined) return 0;
-    if (isPending(entry)) return carryOf(entry)?.then ?? entry.at;
-    const runs = await this.parts.store.source.shardOf(id).history(id);
-    const regular = [
-      ...runs.filter(({ triggered }) => !triggered),
-      ...sides.filter((side) => !isRequested(side)),
-    ];
-    // What an earlier timing owed may have run last, but it was planned before this timing's runs.
-    if (entry.past.count > 0 && regular.length > 0) return Math.max(...regular.map(({ at }) => at));
-    const message = `Schedule ${show(id)} has finished and has no startAt, so its past times are not known.`;
-    throw new ScheduleError('INVALID_TIMING', message, { value: id });
-  }
+/** Any occurrence, which places the grid of an `every` that has no start. */
+function anchorOf({ id, recurrence }: Recurring, entry: Entry): number {
+  if (!kindOf(recurrence).needsAnchor || recurrence.startAt !== undefined) return 0;
+  const anchor = isPending(entry) ? (carryOf(entry)?.then ?? entry.at) : entry.past.done.at(-1);
+  if (anchor !== undefined) return anchor;
+  const message = `Schedule ${show(id)} has finished and has no startAt, so its past times are not known.`;
+  throw new ScheduleError('INVALID_TIMING', message, { value: id });
 }

@@ -77,12 +77,12 @@ function following(definition: Recurring, entry: PendingEntry, past: Past, after
 }
 
 /**
- * An `every` without `startAt` has its grid only in its entry, and one that exceptions have ended
- * goes on if they are taken back. So its ended entry keeps `anchor`, a point of the grid, as `done`.
+ * An `every` without `startAt` has its grid only in its entry, and needs it after its end: for a
+ * backfill, and to go on if exceptions are taken back. So its ended entry keeps `anchor`, a point of
+ * the grid, as `done`.
  */
 export function keepingGrid({ recurrence }: Recurring, entry: Entry, anchor: number): Entry {
-  const { except, startAt } = recurrence;
-  if (isPending(entry) || !except || startAt !== undefined) return entry;
+  if (isPending(entry) || recurrence.startAt !== undefined) return entry;
   if (!kindOf(recurrence).needsAnchor) return entry;
   return { ...entry, past: { count: entry.past.count, done: [anchor] } };
 }

@@ -60,6 +60,18 @@ describe('in virtual time', () => {
     expect(fleet.planned(SECOND)).toEqual([10, 33, 53]);
   });
 
+  it('backfills an interval that its endAt has finished', async () => {
+    const fleet = new Fleet();
+    const { schedules } = await fleet.boot([handler('work')]);
+    await fleet.advance('3s');
+    const timing = { every: '10s', endAt: START + 30 * SECOND };
+    await schedules.add({ id: 'a', handler: 'work', keepFinished: '1h', ...timing });
+    await fleet.advance('1m');
+    await schedules.backfill('a', { from: START + 10 * SECOND, to: START + MINUTE });
+    await fleet.advance('5s');
+    expect(fleet.planned(SECOND)).toEqual([13, 23, 13, 23]);
+  });
+
   it('does not recover a cancelled run whose replica has died', async () => {
     const fleet = new Fleet();
     const work = () => fleet.sleep('1h');
