@@ -32,9 +32,10 @@ export async function repairCadences(
 async function repair(shard: Shard, stored: StoredSchedule, step: ClockStep): Promise<boolean> {
   const { definition, entry, held, version } = stored;
   const now = Math.floor(shard.now());
-  if (!isRecurring(definition) || !isPending(entry) || entry.at <= now) return true;
-  if (held) return false;
+  if (!isRecurring(definition) || !isPending(entry)) return true;
+  if (held && entry.at > now) return false;
   if (!rewound(definition, entry, [], step, now)) return true;
+  if (held) return false;
   const runs = await shard.history(definition.id);
   const ran = runs.filter(({ triggered }) => !triggered).map(({ at }) => at);
   const next = rewound(definition, entry, ran, step, now);

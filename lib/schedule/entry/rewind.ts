@@ -28,13 +28,15 @@ export function rewound(
   step: ClockStep,
   now: number,
 ): Entry | undefined {
-  if (!isPending(entry) || entry.at <= now) return undefined;
+  if (!isPending(entry)) return undefined;
+  const hasCome = entry.at <= now;
+  const then = carryOf(entry)?.then ?? undefined;
+  if (hasCome && then === undefined) return undefined;
   const { recurrence } = definition;
-  const anchor = carryOf(entry)?.then ?? entry.at;
+  const anchor = then ?? entry.at;
   // A time further off than the wrong clock explains was meant, as an importer's may be.
-  if (entry.at > (nextOccurrence(recurrence, anchor, step.from + MARGIN_MS) ?? Infinity)) {
-    return undefined;
-  }
+  const furthest = nextOccurrence(recurrence, anchor, step.from + MARGIN_MS) ?? Infinity;
+  if ((hasCome ? anchor : entry.at) > furthest) return undefined;
   // A timing that began after the step may have come due behind what the entry carries.
   const first = anchor <= now ? anchor : nextOccurrence(recurrence, anchor, now);
   const isOwn = hasBegun(entry);
@@ -47,9 +49,19 @@ export function rewound(
   const next = entryAt(definition, first, { count: entry.past.count + counted, done });
   // So may a timing that has since been replaced as well.
   const owed = owedBy(entry, now);
+  if (hasCome) return withRest(entry, owed, next);
   if (isOwn) return seenThrough(entry, owed, next, now);
   if (owed.length > 0) return { ...owing(definition, owed, next), past: next.past };
   return isPending(next) && next.at < entry.at ? next : undefined;
+}
+
+/** A carried occurrence that has come by the corrected time too stays. Only what follows it moves. */
+function withRest(entry: PendingEntry, owed: number[], next: Entry): Entry | undefined {
+  const carry = carryOf(entry)!;
+  const then = isPending(next) ? next.at : null;
+  const isSooner = (then ?? Infinity) < carry.then!;
+  if (!isSooner && owed.length === carry.owed.length) return undefined;
+  return { ...entry, cause: { kind: 'carried', carry: { ...carry, owed, then } }, past: next.past };
 }
 
 /** An occurrence that has begun gets its retry now, and carries the place at which to go on. */

@@ -298,7 +298,7 @@ export function declare(write, definition) {
  */
 export function rewind({ ledger, replica, decidedAt: now }, account) {
   const begun = account.line.filter(({ hasBegun }) => hasBegun);
-  for (const occurrence of begun) occurrence.due = now;
+  for (const occurrence of begun) if (occurrence.at > now) occurrence.due = now;
   const history = account.historyReadBy.get(replica) ?? [];
   const ran = [...history, ...begun.map(({ at }) => at)].filter((at) => at !== undefined);
   account.done.push(...ran);

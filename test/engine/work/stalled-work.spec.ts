@@ -94,6 +94,25 @@ describe('a clock that is set back', () => {
     expect(fleet.planned(MINUTE)).toEqual([1, 2]);
   });
 
+  it.each(['1d', '10m'])(
+    'lets a timing of the wrong time go on behind what every %s owed before it',
+    async (every) => {
+      const fleet = new Fleet();
+      const { schedules } = await fleet.boot([handler('work')]);
+      await schedules.add({ ...ID, every, startAt: START + SECOND, missed: 'all' });
+      await schedules.pauseHandler('work');
+      await fleet.advance('5s');
+      shiftClock(fleet, HOUR);
+      await fleet.advance('15s');
+      await schedules.reschedule('id', { cron: '* * * * *' });
+      shiftClock(fleet, -HOUR);
+      await fleet.advance('30s');
+      await schedules.resumeHandler('work');
+      await fleet.advanceTo('150s');
+      expect(fleet.planned(SECOND)).toEqual([1, 60, 120]);
+    },
+  );
+
   it('repeats no occurrence that is in the history', async () => {
     const fleet = new Fleet();
     const { schedules } = await fleet.boot([handler('work')]);
