@@ -4,7 +4,7 @@ import { countOf, owing, type Skip } from '../../schedule/entry/debt.js';
 import { freshEntry, isPending, succeeding } from '../../schedule/entry/entry.js';
 import type { Definition, Entry } from '../../schedule/entry/entry.types.js';
 import { debtUnder, reexcept } from '../../schedule/entry/exceptions.js';
-import { asStored, firstEntry, retime } from '../../schedule/entry/redefinition.js';
+import { asStored, firstEntry, retime, takingOver } from '../../schedule/entry/redefinition.js';
 import {
   sameCadence,
   sameDefinition,
@@ -125,7 +125,8 @@ function retiming(draft: Draft, stored: StoredSchedule, situation: Situation): O
   const { id } = definition;
   if (isRestless) {
     const expect = { edition: stored.edition };
-    return { kind: 'edit', amendment: { id, definition, entry: fresh, aside: true, expect } };
+    const entry = takingOver(definition, fresh, stored, now);
+    return { kind: 'edit', amendment: { id, definition, entry, aside: true, expect } };
   }
   const { entry, aside, sides, skips } = retime(definition, fresh, policy, stored, now);
   const changes = {
@@ -146,17 +147,16 @@ function replacement(
 ): Overwrite {
   const { definition } = draft;
   const put = toPut(draft, now, false);
-  if (
-    !isRecurring(old) ||
-    !isRecurring(definition) ||
-    old.handler !== definition.handler ||
-    isRestless
-  ) {
+  const hasSameHandler = old.handler === definition.handler;
+  const first = hasSameHandler
+    ? takingOver(definition, put.entry, { definition: old, entry }, now)
+    : put.entry;
+  if (!isRecurring(old) || !isRecurring(definition) || !hasSameHandler || isRestless) {
     return {
       kind: 'replace',
       put: {
         ...put,
-        entry: succeeding(put.entry, entry, policy.keepFinished),
+        entry: succeeding(first, entry, policy.keepFinished),
         expect: { edition },
       },
     };
@@ -168,7 +168,7 @@ function replacement(
     kind: 'replace',
     put: {
       definition,
-      entry: succeeding(owing(definition, times, put.entry), entry, policy.keepFinished),
+      entry: succeeding(owing(definition, times, first), entry, policy.keepFinished),
       succeeds: { skipped: countOf(skips) },
       expect: { version },
     },

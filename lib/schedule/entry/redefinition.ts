@@ -2,7 +2,7 @@
 import type { EffectivePolicy } from '../policy/policy.types.js';
 import { immediateOccurrence, keepStart, pinStart } from '../timing/creation.js';
 import { firstOccurrence } from '../timing/occurrences.js';
-import { entryAt, finished, fromNow, isRecurring, type Recurring } from './cadence.js';
+import { afterSkip, entryAt, finished, fromNow, isRecurring, type Recurring } from './cadence.js';
 import { owing, type Skip } from './debt.js';
 import { BY_TIMING, freshEntry, hasBegun, isPending, NO_PAST } from './entry.js';
 import type { Definition, Entry, Past, PendingEntry } from './entry.types.js';
@@ -113,6 +113,23 @@ function redefine(
   return mayBeStale ? begin(definition, policy, now, entry.past) : { entry };
 }
 
+/**
+ * The first entry of a timing that takes over from a recurring one. If both have an occurrence at
+ * the present instant, that is the old one's, which may have run it already.
+ */
+export function takingOver(
+  definition: Definition,
+  fresh: Entry,
+  { definition: old, entry }: Pick<Existing, 'definition' | 'entry'>,
+  now: number,
+): Entry {
+  if (!isRecurring(definition) || !isRecurring(old)) return fresh;
+  if (!isPending(fresh) || fresh.at !== now) return fresh;
+  const isShared =
+    (isPending(entry) && entry.at === now) || firstOccurrence(old.recurrence, now) === now;
+  return isShared ? afterSkip(definition, fresh) : fresh;
+}
+
 /** Changes to the timing that begins with `fresh`, and keeps what the old one has begun or owes. */
 export function retime(
   definition: Definition,
@@ -125,7 +142,8 @@ export function retime(
   if (!isRecurring(old)) return { entry: fresh, aside: goesOn(existing, now) };
   const aside = held || hasBegun(entry);
   const { times, skips } = debtUnder(definition, old, existing, policy, now);
-  if (isRecurring(definition)) return { entry: owing(definition, times, fresh), aside, skips };
+  const first = takingOver(definition, fresh, existing, now);
+  if (isRecurring(definition)) return { entry: owing(definition, times, first), aside, skips };
   return { entry: fresh, aside, skips, sides: times.map((time) => freshEntry(time)) };
 }
 

@@ -90,17 +90,19 @@ export function amend(write, account, definition) {
  * @param {Write} write
  * @param {Account} account
  * @param {boolean} isNewId
- * @param {number} [since] For `maxWait`.
+ * @param {{ since?: number, hadNow?: boolean }} [before] `since` is for `maxWait`.
  */
-export function beginTiming(write, account, isNewId, since) {
+export function beginTiming(write, account, isNewId, { since, hadNow } = {}) {
   const { ledger, replica, decidedAt } = write;
   const { id, timing, maxWait } = account.definition;
   account.timetable = undefined;
   account.next = Infinity;
   if (recurs(timing)) {
     const timetable = (account.timetable = new Timetable(id, timing, decidedAt, isNewId));
-    // An instant that the old timing still owes does not run twice.
-    const isOwed = account.line.some(({ at }) => at === timetable.first);
+    // An instant that the old timing has had, or still owes, does not run twice.
+    const isOwed =
+      (hadNow && timetable.first === decidedAt) ||
+      account.line.some(({ at }) => at === timetable.first);
     account.done = [];
     return account.goOnFrom(isOwed ? timetable.after(timetable.first) : timetable.first);
   }
@@ -112,6 +114,11 @@ export function beginTiming(write, account, isNewId, since) {
     if (isStale || account.done.includes(at)) return;
   }
   account.open.push(new Occurrence(id, at, { since }));
+}
+
+/** @type {(account: Account, now: number) => boolean} */
+function hasOccurrenceAt({ timetable, line }, now) {
+  return timetable !== undefined && (line[0]?.at === now || timetable.firstFrom(now) === now);
 }
 
 /**
@@ -161,6 +168,7 @@ function carryOver({ ledger, replica, decidedAt: now }, account, definition, ski
  * @param {Definition} definition
  */
 export function retime(write, account, definition) {
+  const hadNow = hasOccurrenceAt(account, write.decidedAt);
   carryOver(write, account, definition, write.skipped);
   if (!recurs(definition.timing)) account.history = [];
   const keepsLine = account.recurs && recurs(definition.timing);
@@ -169,7 +177,7 @@ export function retime(write, account, definition) {
     occurrence.inLine = keepsLine && occurrence.isUntouched;
   }
   edit(write, account, definition);
-  beginTiming(write, account, false);
+  beginTiming(write, account, false, { hadNow });
 }
 
 /**
@@ -181,9 +189,10 @@ export function retime(write, account, definition) {
  */
 export function succeed(write, account, definition) {
   const begun = account.open.filter(({ hasBegun, hold }) => hasBegun && !hold);
+  const hadNow = hasOccurrenceAt(account, write.decidedAt);
   carryOver(write, account, definition, Math.max(0, write.skipped - begun.length));
   for (const occurrence of begun) write.ledger.close(account, occurrence, 'skipped');
-  renew(write, account, definition);
+  renew(write, account, definition, { hadNow });
 }
 
 /**
@@ -213,7 +222,7 @@ export function replace(write, account, definition) {
   endTiming(account, ledger.time.now());
   let dropped = account.open.filter(({ hold }) => !hold);
   account.open = account.open.filter(({ hold }) => hold);
-  renew(write, account, definition, definition.maxWait === undefined ? undefined : since);
+  renew(write, account, definition, definition.maxWait === undefined ? {} : { since });
   // The same one-off at the same time is still the same occurrence.
   if (!account.recurs && account.line[0].due === waitedFor) {
     dropped = dropped.filter((occurrence) => occurrence !== waiting);
@@ -226,15 +235,15 @@ export function replace(write, account, definition) {
  * @param {Write} write
  * @param {Account} account
  * @param {Definition} definition
- * @param {number} [since]
+ * @param {Parameters<typeof beginTiming>[3]} before
  */
-function renew(write, account, definition, since) {
+function renew(write, account, definition, before) {
   detach(account, 'replaced');
   if (!account.recurs || !recurs(definition.timing)) account.history = [];
   account.keep = { least: Infinity, most: 0 };
   account.writtenAt = write.ledger.time.now();
   edit(write, account, definition);
-  beginTiming(write, account, false, since);
+  beginTiming(write, account, false, before);
 }
 
 /**

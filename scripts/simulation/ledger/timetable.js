@@ -74,8 +74,16 @@ export class Timetable {
     const isJustPast = isNewId && now - this.earliest <= START_GRACE_MS;
     const from = isJustPast ? Math.min(now, this.earliest) : now;
     const runsNow = immediately && isNewId && now <= this.latest && !isExcepted(this, now);
-    const includesFrom = from === this.earliest || (every !== undefined && startAt !== undefined);
-    this.first = runsNow ? now : this.after(includesFrom ? from - 1 : from);
+    this.isFixedGrid = every !== undefined && startAt !== undefined;
+    this.first = runsNow ? now : this.firstFrom(from);
+  }
+
+  /**
+   * @param {number} time
+   * @returns {number} Its first occurrence if it begins then.
+   */
+  firstFrom(time) {
+    return this.after(time === this.earliest || this.isFixedGrid ? time - 1 : time);
   }
 
   /**

@@ -163,6 +163,34 @@ describe('an overdue schedule', () => {
     await fleet.advanceTo('3m');
     expect(fleet.planned(MINUTE)).toEqual([1, 2, 3]);
   });
+
+  describe.each([
+    ['runs', '1s'],
+    ['has just run', 0],
+  ])('whose first occurrence %s', (_, duration) => {
+    it.each([
+      [{ rrule: 'FREQ=MINUTELY' }, { payload: 'new' }],
+      [{ rrule: 'FREQ=MINUTELY' }, { rrule: 'FREQ=MINUTELY;COUNT=9', ifExists: 'update' }],
+      [{ every: '1m', startAt: START - HOUR }, { payload: 'new' }],
+      [{ cron: '* * * * *', startAt: START }, { payload: 'new' }],
+    ] as const)('does not repeat that of %j after %j at that instant', async (timing, change) => {
+      const { fleet, schedules } = await withWorker(() => duration && fleet.sleep(duration));
+      await schedules.add({ ...ID, ...timing });
+      await fleet.advance(0);
+      expect(fleet.planned(MINUTE)).toEqual([0]);
+      await schedules.add({ ...ID, ...timing, ...change });
+      await fleet.advanceTo('90s');
+      expect(fleet.planned(MINUTE)).toEqual([0, 1]);
+    });
+  });
+
+  it('begins a rule at once in the place of a timing that has had no occurrence', async () => {
+    const { fleet, schedules } = await withWorker();
+    await schedules.add({ ...ID, cron: '* * * * *' });
+    await schedules.reschedule('id', { rrule: 'FREQ=DAILY' });
+    await fleet.advance('1s');
+    expect(fleet.planned(MINUTE)).toEqual([0]);
+  });
 });
 
 describe('a payload that changes', () => {
