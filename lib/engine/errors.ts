@@ -57,7 +57,7 @@ function chainOf(error: Error): Error[] {
   const chain = [error];
   for (const link of chain) {
     if (link instanceof ThrownValue) continue;
-    const { cause, errors } = link as Partial<AggregateError>;
+    const [cause, errors] = [fieldOf(link, 'cause'), fieldOf(link, 'errors')];
     for (const inner of [
       cause,
       ...(Array.isArray(errors) ? (errors as unknown[]).slice(0, 3) : []),
@@ -70,8 +70,17 @@ function chainOf(error: Error): Error[] {
   return chain;
 }
 
+/** A library's error may compute a field when it is read, and fail at that. */
+function fieldOf(error: Error, name: string): unknown {
+  try {
+    return Reflect.get(error, name);
+  } catch {
+    return undefined;
+  }
+}
+
 function withCode(error: Error): string {
-  const { code } = error as { code?: unknown };
+  const code = fieldOf(error, 'code');
   if (error instanceof ScheduleError) return error.message;
   const message = error.message || String(error.name);
   const hasCode = typeof code === 'string' || typeof code === 'number';

@@ -192,6 +192,11 @@ onEachStore((store) => {
     ['a cause', new Error('sync failed', { cause: new Error('refused') }), /sync failed.*refused/],
     ['a thrown object', { code: 'E_CARD' }, /E_CARD/],
     ['the errors of an aggregate', new AggregateError([new Error('refused')]), /refused/],
+    [
+      'the message of an error whose getter throws',
+      Object.defineProperty(new Error('declined'), 'code', { get: fail }),
+      /declined/,
+    ],
     ['the mark of a cut', new Error('x'.repeat(3000)), /xxx.*cut/],
   ])('keeps %s in the log, the history and the letter', async (_, thrown, text) => {
     const schedules = await store.worker([handler('work', () => Promise.reject(thrown))]);
