@@ -105,7 +105,9 @@ export class RunControls {
 /** Any occurrence, which places the grid of an `every` that has no start. */
 function anchorOf({ id, recurrence }: Recurring, entry: Entry): number {
   if (!kindOf(recurrence).needsAnchor || recurrence.startAt !== undefined) return 0;
-  const anchor = isPending(entry) ? (carryOf(entry)?.then ?? entry.at) : entry.past.done.at(-1);
+  const own = isPending(entry) ? entry.at : entry.past.done.at(-1);
+  const carry = isPending(entry) ? carryOf(entry) : undefined;
+  const anchor = carry?.then ?? carry?.grid ?? own;
   if (anchor !== undefined) return anchor;
   const message = `Schedule ${show(id)} has finished and has no startAt, so its past times are not known.`;
   throw new ScheduleError('INVALID_TIMING', message, { value: id });

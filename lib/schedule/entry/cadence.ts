@@ -25,6 +25,11 @@ export function carryOf({ cause }: PendingEntry): Carry | undefined {
   return cause.kind === 'carried' ? cause.carry : undefined;
 }
 
+/** The part of a carry that says how the present timing goes on, which is with `next`. */
+export function goingOnWith(next: Entry): Pick<Carry, 'then' | 'grid'> {
+  return isPending(next) ? { then: next.at } : { then: null, grid: next.past.done.at(-1) };
+}
+
 /** The times that `entry` carries behind its own, as far as they have come by `until`. */
 export function owedBy(entry: PendingEntry, until: number): number[] {
   return carryOf(entry)?.owed.filter((time) => time <= until) ?? [];
@@ -69,7 +74,8 @@ function following(definition: Recurring, entry: PendingEntry, past: Past, after
     const [at, ...owed] = carry.owed.filter((time) => time > after);
     if (at !== undefined)
       return freshEntry(at, { kind: 'carried', carry: { ...carry, owed } }, past);
-    if (carry.then === null || carry.then > after) return entryAt(definition, carry.then, past);
+    if (carry.then === null || carry.then > after)
+      return keepingGrid(definition, entryAt(definition, carry.then, past), carry.grid);
   }
   const anchor = carry?.then ?? entry.at;
   const next = nextOccurrence(definition.recurrence, anchor, Math.max(anchor, after));
@@ -81,8 +87,8 @@ function following(definition: Recurring, entry: PendingEntry, past: Past, after
  * backfill, and to go on if exceptions are taken back. So its ended entry keeps `anchor`, a point of
  * the grid, as `done`.
  */
-export function keepingGrid({ recurrence }: Recurring, entry: Entry, anchor: number): Entry {
-  if (isPending(entry) || recurrence.startAt !== undefined) return entry;
+export function keepingGrid({ recurrence }: Recurring, entry: Entry, anchor?: number): Entry {
+  if (isPending(entry) || anchor === undefined || recurrence.startAt !== undefined) return entry;
   if (!kindOf(recurrence).needsAnchor) return entry;
   return { ...entry, past: { count: entry.past.count, done: [anchor] } };
 }
@@ -132,13 +138,14 @@ export function fromNow(
   // An occurrence that has begun is seen through, and carries the place at which to go on.
   const next = afterRun(definition, entry, present);
   if (next.due === afterRun(definition, entry).due) return { entry, skipped: 0 };
-  const rest = isPending(next) ? carryOf(next) : undefined;
-  const at = isPending(next) ? next.at : null;
+  const rest = isPending(next) && carryOf(next);
   const carry = rest
-    ? { owed: [at!, ...rest.owed], missed: 0, then: rest.then }
-    : { owed: [], missed: 0, then: at };
+    ? { ...rest, owed: [next.at, ...rest.owed], missed: 0 }
+    : { owed: [], missed: 0, ...goingOnWith(next) };
+  // The `done` of an ended entry is its grid, which has not run.
+  const past = isPending(next) ? next.past : { count: next.past.count, done: [] };
   return {
-    entry: { ...entry, cause: { kind: 'carried', carry }, past: next.past },
+    entry: { ...entry, cause: { kind: 'carried', carry }, past },
     skipped: passed,
   };
 }

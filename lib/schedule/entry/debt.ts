@@ -7,6 +7,7 @@ import {
   carryOf,
   CATCH_UP,
   countFollowing,
+  goingOnWith,
   type Recurring,
 } from './cadence.js';
 import { freshEntry, hasBegun, isPending } from './entry.js';
@@ -109,8 +110,7 @@ export function owing(definition: Recurring, times: readonly number[], fresh: En
   if (first === undefined) return fresh;
   // Two timings can share the present instant, which must not run twice.
   const next = isPending(fresh) && times.includes(fresh.at) ? afterSkip(definition, fresh) : fresh;
-  const then = isPending(next) ? next.at : null;
-  return freshEntry(first, { kind: 'carried', carry: { owed, missed: 0, then } });
+  return freshEntry(first, { kind: 'carried', carry: { owed, missed: 0, ...goingOnWith(next) } });
 }
 
 export function countOf(skips: readonly Skip[] = []): number {

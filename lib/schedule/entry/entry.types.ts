@@ -81,6 +81,8 @@ export interface Carry {
   readonly missed: number;
   /** The first occurrence of the present timing. */
   readonly then: number | null;
+  /** Where it has none and is an `every` without `startAt`, a point of its grid. */
+  readonly grid?: number;
 }
 
 /** How far an occurrence has come. */

@@ -7,6 +7,7 @@ import {
   afterSkip,
   carryOf,
   entryAt,
+  goingOnWith,
   isRecurring,
   keepingGrid,
   type Recurring,
@@ -89,9 +90,11 @@ function refiled(
     return keepingGrid(definition, entryAt(definition, at, entry.past), entry.at);
   }
   const owed = carry.owed.filter((time) => !isExcepted(recurrence, time));
+  const anchor = carry.then ?? carry.grid;
+  const next = keepingGrid(definition, entryAt(definition, inPlaceOf(carry.then, anchor)), anchor);
   const cause = {
     kind: 'carried',
-    carry: { ...carry, owed, then: inPlaceOf(carry.then) },
+    carry: { owed, missed: carry.missed, ...goingOnWith(next) },
   } as const;
   const carried = { ...entry, cause };
   return stays || !isExcepted(recurrence, entry.at) ? carried : afterSkip(definition, carried);

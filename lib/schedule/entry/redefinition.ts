@@ -2,7 +2,15 @@
 import type { EffectivePolicy } from '../policy/policy.types.js';
 import { immediateOccurrence, keepStart, pinStart } from '../timing/creation.js';
 import { firstOccurrence } from '../timing/occurrences.js';
-import { afterSkip, entryAt, finished, fromNow, isRecurring, type Recurring } from './cadence.js';
+import {
+  afterSkip,
+  entryAt,
+  finished,
+  fromNow,
+  isRecurring,
+  keepingGrid,
+  type Recurring,
+} from './cadence.js';
 import { owing, type Skip } from './debt.js';
 import { BY_TIMING, freshEntry, hasBegun, isPending, NO_PAST } from './entry.js';
 import type { Definition, Entry, Past, PendingEntry } from './entry.types.js';
@@ -54,7 +62,8 @@ export function firstEntry(
   const isJustPast = isNewId && cron === undefined && calledAt - startAt <= START_GRACE_MS;
   const from = isJustPast ? Math.min(startAt, now) : now;
   const immediate = isNewId ? immediateOccurrence(recurrence, now) : null;
-  return entryAt({ ...definition, recurrence }, immediate ?? firstOccurrence(recurrence, from));
+  const first = immediate ?? firstOccurrence(recurrence, from);
+  return keepingGrid(definition, entryAt({ ...definition, recurrence }, first), now);
 }
 
 /**

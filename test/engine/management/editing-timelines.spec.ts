@@ -144,6 +144,27 @@ describe('an overdue schedule', () => {
     expect(fleet.starts(SECOND)).toEqual([10, 45, 45, 95]);
   });
 
+  it.each([
+    ['waits', 0],
+    ['has run', '1s'],
+  ])(
+    'keeps the grid of an interval that exceptions had ended while what it owes %s',
+    async (_, wait) => {
+      const { fleet, schedules } = await withWorker();
+      await schedules.add({ ...ID, every: '1m', keepFinished: '1h' });
+      await schedules.pauseHandler('work');
+      await fleet.advance('70s');
+      await schedules.reschedule('id', { every: '20s', endAt: START + 2 * MINUTE });
+      await schedules.update('id', { except: [{ from: START + 80 * SECOND, to: START + HOUR }] });
+      await fleet.advance('5s');
+      if (wait) await schedules.resumeHandler('work').then(() => fleet.advance(wait));
+      await schedules.update('id', { except: null });
+      await schedules.resumeHandler('work');
+      await fleet.advanceTo('3m');
+      expect(fleet.planned(SECOND)).toEqual([60, 90, 110]);
+    },
+  );
+
   it('makes up nothing of an earlier timing when it is resumed, whatever the jitter', async () => {
     const { fleet, schedules } = await withWorker();
     await schedules.add({ ...ID, every: '1m' });
