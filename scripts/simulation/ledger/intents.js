@@ -24,7 +24,7 @@ const NOT_FOUND = 'SCHEDULE_NOT_FOUND';
  * @typedef {object} Intent
  * @property {string} [id] The schedule that it writes, where that is known beforehand.
  * @property {(write: Write, account: Account | undefined) => void} apply
- * @property {(ledger: Ledger, account: Account | undefined) => string | false} otherwise
+ * @property {(ledger: Ledger, account: Account | undefined) => string | false | string[]} otherwise
  *   How it may end now without a write: `'nothing'` to do, or an error's code.
  */
 
@@ -50,7 +50,8 @@ export class Call {
   /** @param {Ledger} ledger */
   noteMoment(ledger) {
     for (const [intent, endings] of this.pending) {
-      endings.add(intent.otherwise(ledger, ledger.account(intent.id ?? '')));
+      const allowed = intent.otherwise(ledger, ledger.account(intent.id ?? ''));
+      for (const ending of [allowed].flat()) endings.add(ending);
     }
   }
 
@@ -286,8 +287,9 @@ export function backfill(id, from, to) {
       const times = [];
       for (let at = from - 1; (at = timetable.after(at)) <= to;) times.push(at);
       readings.push(times);
-      if (times.every((at) => at > time.now())) return 'nothing';
-      return timetable !== (first ??= timetable) && NOT_FOUND;
+      const isEmpty = times.every((at) => at > time.now());
+      const wasReplaced = timetable !== (first ??= timetable);
+      return [...(isEmpty ? ['nothing'] : []), ...(wasReplaced ? [NOT_FOUND] : [])];
     },
   };
 }

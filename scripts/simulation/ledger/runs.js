@@ -144,7 +144,9 @@ const isSpent = ({ recoveries }, { isAtMostOnce }) => isAtMostOnce || recoveries
 export function started(ledger, hold, run) {
   const { account, occurrence, definition } = hold;
   demand(!hold.run, 'repeated', `Under one claim, ${occurrence} starts twice.`);
-  if (hold.objection) throw hold.objection;
+  // A claim whose reply comes after a step back is judged by the corrected time.
+  const isNoLongerLate = hold.objection?.offence === 'wrong' && ledger.time.now() < hold.claimedAt;
+  if (hold.objection && !isNoLongerLate) throw hold.objection;
   const expected = [
     occurrence.id,
     occurrence.at,
