@@ -23,22 +23,26 @@ const TERMS: readonly (readonly [RegExp, string])[] = [
   [/, as in connection: \{ url, tls.*/, ' as --cacert.'],
   [/tls\.servername\..*/, '--sni.'],
   [/tls\.cert and tls\.key/, '--cert and --key'],
-  [/ without "tls"/, ' without the TLS options'],
+  [/(?<=(use|or) redis:\/\/)( without "tls")?\./, ' without the TLS options.'],
   [/Check "sentinelTLS".*/, 'Check --cacert, --cert and --sni, or use redis:// if it has no TLS.'],
   [
     /Check "sentinels", .*/,
     "Check the URL and the name in --sentinel, or try another sentinel. A sentinel's own password goes in the URL as ?sentinelPassword=….",
   ],
   [/unknown command .(hget|evalsha)\b.*/i, '$& If the URL names a sentinel, add --sentinel.'],
-  [/(?<=Check (the [\w ]+ in )?)"connection"/, 'the URL'],
+  [/(?<=Check (the [\w ]+ in )?|ioredis ignores .* in )"connection"/, 'the URL'],
   [/check with get\(\), or repeat it with the same id/, 'check before you repeat it'],
   [/It may have finished or been deleted\./, '$& "runs --id" shows what became of it.'],
+  [/\b(from|to) of backfill\(\)/g, '--$1'],
   [/Use trigger\(\)/, 'Use "trigger"'],
   [/listDeadLetters\(\)/, '"dead list"'],
 ];
 
 export function messageOf(error: unknown): string {
-  const { message } = toError(error);
+  return inOurTerms(toError(error).message);
+}
+
+export function inOurTerms(message: string): string {
   return TERMS.reduce((text, [term, ours]) => text.replace(term, ours), message);
 }
 

@@ -9,7 +9,7 @@ import {
   toTemplate,
 } from '../source/redis/connection-options.js';
 import { type ConnectionFlags, connectionOf } from './connection.js';
-import { Misuse } from './failure.js';
+import { inOurTerms, Misuse } from './failure.js';
 import { type Streams, Terminal } from './terminal.js';
 
 /** The options that every command takes. */
@@ -56,7 +56,7 @@ export class Session {
         `Nothing is stored under ${placeOf(store)}. Check --prefix, and the database in the URL. If the application's client has a keyPrefix, add ?keyPrefix=… to the URL.`,
       );
     }
-    const note = (message: string): void => this.terminal.note(`warning: ${message}`);
+    const note = (message: string): void => this.terminal.note(`warning: ${inOurTerms(message)}`);
     const log = { log: note, warn: note, error: note };
     const source = createSource({ ...store, shards });
     return (this.connected = await Client.connect({ source, settings, log }));

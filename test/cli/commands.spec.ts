@@ -89,7 +89,9 @@ describe('reading', () => {
     expect(await run('show b')).toMatchObject({
       code: 1,
       stdout: '',
-      stderr: expect.stringMatching(/There is no schedule "b".*runs --id/),
+      stderr: expect.stringMatching(
+        /There is no schedule "b", and the run log has no run.*--id-contains/,
+      ),
     });
   });
 
@@ -283,6 +285,40 @@ describe('runs', () => {
     await schedules.stop();
     expect([ran.length, (await schedules.stats()).handlers.at(-1).due]).toEqual([3, 0]);
   });
+});
+
+describe('what lies with the handler', () => {
+  const LINES = [
+    'show a',
+    'resume a',
+    'trigger a -y',
+    'backfill a --from 2020-01-01 --to 2020-01-02 -y',
+  ];
+  const yearly = { id: 'a', handler: 'work', cron: '0 9 1 1 *', group: 'g' };
+
+  it.each([
+    [{}, {}, 'the handler "work" is paused until someone resumes it'],
+    [{}, { group: 'g' }, 'the group "g" of the handler "work" is paused until someone resumes it'],
+    [{ handler: 'gone' }, {}, 'no live replica has the handler "gone"'],
+    [{}, { group: 'other' }, undefined],
+  ])('is told of a schedule with %j, under a pause of %j', async (fields, pause, reason) => {
+    const { schedules, run } = await open();
+    await schedules.add({ ...yearly, ...fields });
+    await schedules.pauseHandler('work', pause);
+    for (const line of LINES) {
+      const { code, stderr } = await run(`${line} --json`);
+      expect([code, stderr]).toEqual([0, reason ? `warning: No run starts: ${reason}.\n` : '']);
+    }
+  });
+});
+
+it("names its own options in the package's errors and warnings", async () => {
+  const { schedules, run, prefix } = await open();
+  await schedules.add({ id: 'a', handler: 'work', cron: '0 9 1 1 *' });
+  const { stderr } = await run('backfill a --from yesterday --to today -y');
+  expect(stderr).toContain('Invalid --from "yesterday"');
+  const mistyped = await cli(['list', '--url', `${redis.url}?database=0`, '--prefix', prefix]);
+  expect(mistyped.stderr).toContain('ignores "database" in the URL');
 });
 
 describe('pausing a handler', () => {

@@ -41,6 +41,7 @@ it.each([
   ['stats --prefix {a}', 'has a brace'],
   ['delete --prefix a', 'either ids or --group'],
   ['dead', 'Usage:'],
+  ['preview --cron 0 9 * * *', 'goes in quotes'],
   ['doctor --sentinel a --cluster', 'cannot be used with'],
   ['doctor --sentinel sentinel-1:26379', "takes the primary's name"],
 ])('exits with 2 for "%s"', async (line, message) => {

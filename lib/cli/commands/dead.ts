@@ -121,7 +121,9 @@ async function applyToIds(session: Session, action: Action, ids: string[]): Prom
   const schedules = await session.schedules();
   for (const id of ids) {
     if (await schedules.getDeadLetter(id)) continue;
-    throw new Error(`There is no dead letter ${quote(id)}. Take the id from "dead list".`);
+    throw new Error(
+      `There is no dead letter ${quote(id)}. Take the id from "dead list", or name its schedule with --schedule-id.`,
+    );
   }
   await session.confirm(`${action.verb} ${count(ids.length, 'dead letter')}`);
   for (const [done, id] of ids.entries()) {

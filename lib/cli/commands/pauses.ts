@@ -5,6 +5,7 @@ import type { HandlerStats } from '../../engine/monitoring.types.js';
 import type { ScheduleManager } from '../../engine/schedule-manager.js';
 import { Misuse } from '../failure.js';
 import { examples } from '../help.js';
+import { warnOfObstacles } from '../obstacles.js';
 import type { Session } from '../session.js';
 import { quote, withUnit } from '../text.js';
 
@@ -62,6 +63,7 @@ async function resume(session: Session, id: string): Promise<void> {
   const schedule = await (await session.schedules()).resume(id);
   const next = schedule.nextRunAt ? ` Its next run is at ${schedule.nextRunAt.toISOString()}.` : '';
   session.terminal.outcome(schedule, `Resumed ${quote(id)}.${next}`);
+  await warnOfObstacles(session, schedule);
 }
 
 async function pauseHandler(session: Session, flags: HandlerFlags): Promise<void> {

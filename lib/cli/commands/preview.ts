@@ -27,6 +27,7 @@ export function addPreview(program: Command, session: Session): void {
     .option('--except <dates...>', 'dates, instants or periods as from..to, which have no times')
     .option('--after <instant>', 'list from here (default: now)')
     .option('--count <count>', 'how many, up to 1,000 (default: 5)')
+    .showHelpAfterError('Add --help for usage. A cron expression or a rule goes in quotes.')
     .addHelpText(
       'after',
       examples(

@@ -6,6 +6,7 @@ import { totalOf } from '../bulk.js';
 import { RUNS } from '../columns.js';
 import { examples } from '../help.js';
 import { type LimitOptions, printPages, withLimit } from '../listing.js';
+import { warnOfObstacles } from '../obstacles.js';
 import type { Session } from '../session.js';
 import { quote } from '../text.js';
 
@@ -74,6 +75,7 @@ async function backfill(
 ): Promise<void> {
   const { terminal } = session;
   const schedules = await session.schedules();
+  const schedule = await schedules.get(id);
   await session.confirm(async () => {
     const total = await totalOf((options) => schedules.backfill(id, period, options));
     return `Run ${count(total, 'past occurrence')} of ${quote(id)}`;
@@ -82,4 +84,5 @@ async function backfill(
     onProgress: ({ done, total }) => terminal.progress(`Added ${number(done)} of ${number(total)}`),
   });
   terminal.outcome({ added }, `Added ${count(added, 'run')} of ${quote(id)}.`);
+  if (schedule && added > 0) await warnOfObstacles(session, schedule);
 }

@@ -8,6 +8,7 @@ import type { ScheduleManager } from '../../engine/schedule-manager.js';
 import type { Schedule } from '../../schedule/schedule.types.js';
 import { RUNNING, RUNS_OF_ONE, SCHEDULES } from '../columns.js';
 import { examples } from '../help.js';
+import { warnOfObstacles } from '../obstacles.js';
 import type { Session } from '../session.js';
 import { quote } from '../text.js';
 
@@ -26,8 +27,9 @@ async function printSchedule(session: Session, id: string): Promise<void> {
   const { terminal } = session;
   const schedules = await session.schedules();
   const stored = await schedules.get(id);
-  const { items: logged } = await schedules.listRuns({ id, limit: RUNS_SHOWN });
-  if (!stored) throw logged.length > 0 ? goneAfter(logged[0]) : notFound(id);
+  const { items: logged, stoppedEarly } = await schedules.listRuns({ id, limit: RUNS_SHOWN });
+  if (!stored && logged.length > 0) throw goneAfter(logged[0]);
+  if (!stored) throw stoppedEarly ? notFound(id) : unheardOf(id);
   const [schedule, waitsFor, history] = await Promise.all([
     withRunsUnderWay(schedules, stored),
     waitOf(schedules, stored),
@@ -57,6 +59,13 @@ async function printSchedule(session: Session, id: string): Promise<void> {
     });
     terminal.furtherTable(RUNS_OF_ONE, runs);
   });
+  if (schedule.state !== 'finished') await warnOfObstacles(session, schedule);
+}
+
+function unheardOf(id: string): Error {
+  return new Error(
+    `There is no schedule ${quote(id)}, and the run log has no run of it. For a part of an id, use "list --id-contains".`,
+  );
 }
 
 function goneAfter({ scheduleId, outcome, endedAt }: LoggedRun): Error {

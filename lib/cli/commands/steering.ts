@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import { count } from '../../dashboard/words/quantities.js';
 import { Misuse } from '../failure.js';
 import { examples } from '../help.js';
+import { warnOfObstacles } from '../obstacles.js';
 import type { Session } from '../session.js';
 import { quote } from '../text.js';
 
@@ -17,7 +18,9 @@ export function addSteeringCommands(program: Command, session: Session): void {
     .action(async (id: string) => {
       const schedules = await session.schedules();
       await session.confirm(`Run ${quote(id)} now`);
-      terminal.outcome(await schedules.trigger(id), `Triggered ${quote(id)}.`);
+      const schedule = await schedules.trigger(id);
+      terminal.outcome(schedule, `Triggered ${quote(id)}.`);
+      await warnOfObstacles(session, schedule);
     });
 
   program

@@ -4,12 +4,12 @@ import type { Schedule } from '../../schedule/schedule.types.js';
 import type { Progress } from '../inspector.js';
 import type { PageContext } from '../pages/page.types.js';
 import { count, number, relative } from '../words/quantities.js';
-import { causeOf, describePause } from '../words/waiting.js';
+import { causeOf, describePause, handlerPauseOf } from '../words/waiting.js';
 import { instant, notice } from './elements.js';
 import { type Content, html } from './html.js';
 import { handlerLink } from './links.js';
 import { describeReach, outcomeBadge } from './run-table.js';
-import { age, handlerPauseOf, whereIs } from './schedule-table.js';
+import { age, whereIs } from './schedule-table.js';
 
 const RUNS_NAMED = 3;
 
@@ -33,7 +33,7 @@ export function fateOf(
 export function heldBack(context: PageContext, schedule: Schedule): Content {
   const { handler, nextRunAt, state } = schedule;
   const { handlers, now } = context.stats;
-  const pause = state !== 'finished' && handlerPauseOf(context, schedule);
+  const pause = state !== 'finished' && handlerPauseOf(context.stats, schedule);
   if (pause) {
     const whose = 'group' in pause ? 'Its group of the handler' : 'Its handler';
     return notice('warn', html`${whose} ${handlerLink(handler)} is ${describePause(pause, now)}.`);

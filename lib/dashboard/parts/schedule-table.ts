@@ -1,4 +1,4 @@
-import type { HandlerStats, ScheduleStats } from '../../engine/monitoring.types.js';
+import type { ScheduleStats } from '../../engine/monitoring.types.js';
 import { outcomeOf } from '../../engine/run-log/with-history.js';
 import type { RunRecord, Schedule, ScheduleState } from '../../schedule/schedule.types.js';
 import type { Progress } from '../inspector.js';
@@ -6,6 +6,7 @@ import type { PageContext } from '../pages/page.types.js';
 import { duration, relative, roughly } from '../words/quantities.js';
 import { abridged } from '../words/text.js';
 import { describeTiming } from '../words/timing-words.js';
+import { handlerPauseOf } from '../words/waiting.js';
 import { badge, instant, moment, table, type Tone } from './elements.js';
 import { type Content, type Html, html } from './html.js';
 import { filterLink, handlerLink, name, scheduleLink } from './links.js';
@@ -61,18 +62,9 @@ export function isUnserved({ stats }: PageContext, handler: string): boolean {
   return stats.handlers.some((entry) => entry.handler === handler && entry.replicas === 0);
 }
 
-/** The pause of its handler, or of its group there. */
-export function handlerPauseOf(
-  { stats }: PageContext,
-  { handler, group }: Schedule,
-): HandlerStats['paused'] {
-  const entry = stats.handlers.find((each) => each.handler === handler);
-  return entry?.paused ?? entry?.pausedGroups?.find((pause) => pause.group === group);
-}
-
 export function stateBadge(context: PageContext, schedule: Schedule): Html {
   const { state, handler } = schedule;
-  if (state === 'scheduled' && handlerPauseOf(context, schedule))
+  if (state === 'scheduled' && handlerPauseOf(context.stats, schedule))
     return badge('handler paused', 'warn');
   const waits = state === 'scheduled' && isUnserved(context, handler);
   return waits ? badge('no replica', 'bad') : badge(state, TONES[state]);

@@ -1,4 +1,5 @@
-import type { HandlerStats } from '../../engine/monitoring.types.js';
+import type { HandlerStats, ScheduleStats } from '../../engine/monitoring.types.js';
+import type { Schedule } from '../../schedule/schedule.types.js';
 import { relative } from './quantities.js';
 
 type Reason = NonNullable<HandlerStats['waitsFor']>;
@@ -21,6 +22,15 @@ export function causeOf({ waitsFor }: HandlerStats): string | undefined {
 
 export function remedyOf({ waitsFor }: HandlerStats): string | undefined {
   return waitsFor && WORDS[waitsFor][1];
+}
+
+/** The pause of a schedule's handler, or of its group there. */
+export function handlerPauseOf(
+  stats: ScheduleStats,
+  { handler, group }: Schedule,
+): HandlerStats['paused'] {
+  const entry = stats.handlers.find((each) => each.handler === handler);
+  return entry?.paused ?? entry?.pausedGroups?.find((pause) => pause.group === group);
 }
 
 export function describePause({ until }: { until: Date | null }, now: Date): string {
