@@ -144,8 +144,9 @@ const isSpent = ({ recoveries }, { isAtMostOnce }) => isAtMostOnce || recoveries
 export function started(ledger, hold, run) {
   const { account, occurrence, definition } = hold;
   demand(!hold.run, 'repeated', `Under one claim, ${occurrence} starts twice.`);
-  // A claim whose reply comes after a step back is judged by the corrected time.
-  const isNoLongerLate = hold.objection?.offence === 'wrong' && ledger.time.now() < hold.claimedAt;
+  // A reply that is repeated after a step back brings the corrected time.
+  const isInTime = hold.claimedAt - occurrence.due <= hold.policy.maxLateness;
+  const isNoLongerLate = hold.objection?.offence === 'wrong' && isInTime;
   if (hold.objection && !isNoLongerLate) throw hold.objection;
   const expected = [
     occurrence.id,
