@@ -5,7 +5,8 @@
  *
  * With one shard, a poll takes the permits for its own claims. With several, a replica gets the
  * handler's permits first, and claims no more than it has. For a group's, a poll only learns which
- * groups have their turn. The replica asks the home for those, and returns with a pass.
+ * groups have their turn. The replica asks the home for those, and returns with a pass. A shard
+ * that is refused waits in line at the home, which hands the next permit to whoever polls it then.
  */
 
 /** How long a limit or a turn stays closed if nobody says that it has opened, as after a crash. */
@@ -38,6 +39,8 @@ export interface LimitNotes {
   /** To the home: permits whose runs have ended, and those under which none started. */
   readonly ended: string[];
   readonly unused: string[];
+  /** To the home: how many permits the replica would take for shards that are waiting in line. */
+  readonly spare: Omit<GroupCount, 'group'>[];
   readonly asks: PermitAsk[];
   /** The group's next turn comes after so many ms. */
   readonly turns: { readonly handler: string; readonly group: string; readonly after: number }[];
@@ -53,16 +56,19 @@ export interface LimitRequest extends Partial<LimitNotes> {
 export interface LimitReply {
   /** For the claims of this poll. There may be more than those need. */
   readonly permits: readonly Permit[];
-  /** One for each ask. `after` says in how many ms the rate of a group that got none has room. */
+  /** One for each ask. `after` says in how many ms a group's rate has room, if that is long. */
   readonly answers: readonly { readonly permits: readonly Permit[]; readonly after?: number }[];
   /** Groups that have their turn and need permits. No other replica is told of them for a while. */
   readonly wants: readonly GroupCount[];
-  /** Groups that were refused for a shard, and may now have room. */
-  readonly opened: readonly {
-    readonly handler: string;
-    readonly group: string;
-    readonly shard: number;
-  }[];
+  readonly opened: readonly Opening[];
+}
+
+/** A group has room for a shard that was waiting in line. Without a permit, its turn is to open. */
+export interface Opening {
+  readonly handler: string;
+  readonly group: string;
+  readonly shard: number;
+  readonly permit?: Permit;
 }
 
 /** Stops the claims of a handler, or of one of its groups. */
@@ -87,6 +93,9 @@ export const FIRST_TURN = -1e12;
 
 /** Due entries that one poll sorts into their groups' queues. */
 export const MOST_SORTED = 300;
+
+/** Groups of one handler whose lines one poll serves. */
+export const MOST_OPENED = 100;
 
 /** Rechecks fall on whole seconds, so that they share a poll. */
 export function recheckAfter(now: number): number {

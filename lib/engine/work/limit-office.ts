@@ -30,10 +30,8 @@ export class LimitOffice {
   review(capacity: Capacity, loops: readonly ShardLoop[]): void {
     for (const { post, failure } of loops) if (post) post.isCutOff = failure !== undefined;
     for (const handler of this.posts.length > 1 ? this.handlers : []) {
-      const limiter = handler.limiter!;
       const hasBacklog = loops.some(({ demand }) => demand.hasBacklogOf(handler));
-      const need = Math.min(capacity.slotsFor(handler), hasBacklog ? Infinity : limiter.promised);
-      limiter.review(need, capacity.offeredTo(handler));
+      handler.limiter!.review(capacity.slotsFor(handler), hasBacklog, capacity.offeredTo(handler));
     }
   }
 }

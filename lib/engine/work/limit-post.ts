@@ -110,7 +110,14 @@ export class LimitPost {
       onAnswers[index](answer);
     });
     for (const want of wants) limiters.get(want.handler)!.want(this, want);
-    for (const { handler, group, shard } of opened) posts[shard].turn(handler, group, 0);
+    for (const { handler, group, shard, permit } of opened) {
+      if (permit) {
+        this.out.add(permit.name);
+        limiters.get(handler)!.addPasses(posts[shard], [permit]);
+      } else {
+        posts[shard].turn(handler, group, 0);
+      }
+    }
   }
 
   endReply(): void {
@@ -143,6 +150,9 @@ export class LimitPost {
       // A permit does not go back before its start is known.
       ended: this.starts.length > 0 ? [] : this.ended.splice(0, MOST_NOTES),
       unused: this.unused.splice(0, MOST_NOTES),
+      spare: this.own()
+        .filter(({ limits }) => limits.group)
+        .map(({ handler, idleSlots }) => ({ handler, count: idleSlots })),
       asks: asks.map(({ ask }) => ask),
       turns: this.turns.splice(0, MOST_NOTES),
       passes: countByGroup(passes),

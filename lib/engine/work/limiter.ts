@@ -7,6 +7,8 @@ import type { LimitPost } from './limit-post.js';
 const PATIENCE_MS = 1000;
 /** Middleware and the event loop come between a start and its handler's first call. */
 const LONGEST_MARGIN_MS = 10;
+/** A dozen shards then have a turn in little more than a second. */
+const TURN_MS = 100;
 /** Keeps the home's script short. */
 const MOST_ASKED = 250;
 
@@ -27,6 +29,8 @@ export class Limiter {
   private readonly atHand = new Map<string, Permit[]>();
   private readonly passes = new Map<LimitPost, Pass[]>();
   private wanted = 0;
+  /** For how many passes it has slots that no other group is waiting for. */
+  idleSlots = 0;
 
   constructor(
     readonly handler: string,
@@ -38,6 +42,12 @@ export class Limiter {
   /** The most that polls may claim, whatever slots are free. */
   get cap(): number {
     return this.limits.all && !this.home.alone ? this.spare.length : Infinity;
+  }
+
+  /** The most permits for one shard's turn: half of the places, or what the rate allows in a moment. */
+  get turn(): number {
+    const { concurrency = Infinity, max = Infinity, window = TURN_MS } = this.limits.all ?? {};
+    return this.home.alone ? Infinity : Math.min(concurrency / 2, (max * TURN_MS) / window);
   }
 
   /** Slots that are kept for groups that have had their turn. */
@@ -63,16 +73,19 @@ export class Limiter {
   /**
    * With several shards: gives back what is not needed.
    *
-   * @param need For how many runs there are both slots and due entries.
+   * @param slots How many more runs this replica could have.
    * @param offered How many permits polls under way may use.
    */
-  review(need: number, offered: number): void {
+  review(slots: number, hasBacklog: boolean, offered: number): void {
     const oldest = this.clock.monotonic() - PATIENCE_MS;
     for (const passes of this.passes.values()) {
       const count = passes.findLastIndex(({ since }) => since < oldest) + 1;
       this.giveBack(passes.splice(0, count).map(({ permit }) => permit));
     }
+    const isIdle = !hasBacklog && this.state !== 'refused';
+    this.idleSlots = isIdle ? Math.max(0, Math.min(slots - this.promised, MOST_ASKED)) : 0;
     if (!this.limits.all) return;
+    const need = Math.min(slots, hasBacklog ? Infinity : this.promised);
     this.giveBack(this.spare.splice(Math.max(this.spareSince < oldest ? 0 : need, offered)));
     this.missing = need - this.spare.length;
   }
@@ -93,12 +106,17 @@ export class Limiter {
   want(post: LimitPost, want: GroupCount): void {
     this.wanted += want.count;
     this.home.ask({ ...want, shard: post.index }, ({ permits, after }) => {
-      const since = this.clock.monotonic();
-      const passes = this.passes.get(post) ?? [];
       this.wanted -= want.count;
-      this.passes.set(post, [...passes, ...permits.map((permit) => ({ permit, since }))]);
+      this.addPasses(post, permits);
       if (after !== undefined) post.turn(this.handler, want.group, after);
     });
+  }
+
+  addPasses(post: LimitPost, permits: readonly Permit[]): void {
+    const since = this.clock.monotonic();
+    const passes = this.passes.get(post) ?? [];
+    for (const permit of permits) passes.push({ permit, since });
+    this.passes.set(post, passes);
   }
 
   /** For a claim that came without its group's permit, as one from a siding does. Its turn came first. */

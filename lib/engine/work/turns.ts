@@ -37,10 +37,10 @@ export class Turns {
   /**
    * The contender's part of the handler's `free` slots. Those before it get theirs first. A turn is
    * half of all its slots, since a poll costs the store much the same whatever it claims. Where
-   * permits are scarcer than slots it is one, so that every shard soon has a turn.
+   * permits are scarcer than slots it is less, so that every shard soon has a turn.
    */
   leftFor(contender: Contender, handler: ServedHandler, free: number): number {
-    const size = Number.isFinite(handler.limiter?.cap) ? 1 : Math.ceil(handler.limit / 2);
+    const size = Math.ceil(Math.min(handler.limit / 2, handler.limiter?.turn ?? Infinity));
     let behind: number | undefined;
     for (const other of this.queues.get(handler)?.keys() ?? []) {
       if (free <= size * (behind ?? 0)) break;

@@ -1,4 +1,4 @@
-import type { Limit } from '../../schedule/policy/limits.js';
+import type { Limit, Limits } from '../../schedule/policy/limits.js';
 import {
   FOR_EVER,
   type LimitReply,
@@ -9,8 +9,9 @@ import {
   recheckAfter,
 } from '../limits.types.js';
 import type { PollRequest } from '../poll.types.js';
-import { keyOf, MemoryPermits } from './memory-permits.js';
+import { MemoryPermits } from './memory-permits.js';
 import type { MemoryStore } from './memory-store.js';
+import { MemoryWaiters } from './memory-waiters.js';
 
 /** A memory shard's pauses, and its part as the home of limits. */
 export class MemoryLimits {
@@ -20,8 +21,7 @@ export class MemoryLimits {
   pauseStamp?: number;
   /** Until when each handler's own limit is known to refuse. */
   readonly limited = new Map<string, number>();
-  /** The shards for which each group was refused, in order. */
-  private readonly waiters = new Map<string, Set<number>>();
+  private readonly waiters = new Map<string, MemoryWaiters>();
 
   constructor(private readonly store: MemoryStore) {
     this.permits = new MemoryPermits(() => store.now());
@@ -55,36 +55,41 @@ export class MemoryLimits {
     return pauses;
   }
 
-  /** Takes all notes but the passes. `wakeAt` is when a refusal of a handler's permits ends. */
+  /** Takes all notes but the passes. `wakeAt` is when a limit that has refused may have room. */
   takeNotes(
     { replica, slots }: PollRequest,
     notes: LimitRequest,
   ): Pick<LimitReply, 'answers' | 'opened'> & { wakeAt: number; freed: Set<string> } {
     const { store, permits } = this;
-    const { started = [], ended = [], unused = [], asks = [], turns = [] } = notes;
-    const opened: LimitReply['opened'][number][] = [];
+    const { started = [], ended = [], unused = [], spare = [], asks = [], turns = [] } = notes;
+    const limitsOf = (name: string): Limits =>
+      slots.find(({ handler }) => handler === name)!.limits!;
     const freed = new Set(turns.map(({ handler }) => handler));
     for (const [name, ago] of started) permits.settleStart(name, store.now() - ago);
     for (const name of unused) permits.settleStart(name);
     for (const name of [...ended, ...unused]) {
       const { handler, group } = permits.giveBack(name) ?? {};
-      if (handler !== undefined) freed.add(handler);
-      if (handler === undefined || group === undefined) continue;
+      if (handler === undefined) continue;
+      if (group === undefined || notes.alone) freed.add(handler);
+      if (group === undefined) continue;
       if (notes.alone) store.places.scheduleTurns(handler, group);
-      const [shard] = this.waiters.get(keyOf(handler, group)) ?? [];
-      if (shard === undefined) continue;
-      this.stopWaiting({ handler, group, shard });
-      opened.push({ handler, group, shard });
+      else this.waitersOf(handler).stir(group);
     }
+    const opened = spare.flatMap(({ handler, count }) => {
+      // A pass would find no use, and leave its group's turn closed.
+      const usable = this.pausedUntil(handler, '') ? 0 : count;
+      return this.waitersOf(handler).serve(limitsOf(handler).group!, replica, usable);
+    });
     let wakeAt = Infinity;
     const answers = asks.map((ask) => {
-      const { all, group } = slots.find(({ handler }) => handler === ask.handler)!.limits!;
+      const { all, group } = limitsOf(ask.handler);
       const answer = this.answer(ask, ask.group === undefined ? all! : group!, replica);
       if (ask.group === undefined && answer.permits.length < ask.count) {
         wakeAt = Math.min(wakeAt, this.refuse(ask.handler, all!));
       }
       return answer;
     });
+    for (const { handler } of spare) wakeAt = Math.min(wakeAt, this.waitersOf(handler).nextAt);
     for (const { handler, group, after } of turns) {
       store.places.scheduleTurns(handler, group, after > 0 ? store.now() + after : undefined);
     }
@@ -108,19 +113,18 @@ export class MemoryLimits {
     const permits = Array.from({ length: Math.min(left, count) }, () =>
       this.permits.grant(handler, group, limit, replica),
     );
-    const key = keyOf(handler, group);
-    if (left > 0) this.stopWaiting(ask);
-    else if (maySooner && group !== undefined) {
-      this.waiters.set(key, (this.waiters.get(key) ?? new Set<number>()).add(shard));
-    }
+    if (group === undefined) return { permits };
     const now = this.store.now();
-    const isKnown = at !== undefined && (!maySooner || at < recheckAfter(now));
-    return { permits, after: isKnown ? at - now : undefined };
+    if (at === undefined) this.waitersOf(handler).stir(group, shard);
+    else if (maySooner || at < recheckAfter(now)) this.waitersOf(handler).add(group, ask, at);
+    else return { permits, after: at - now };
+    return { permits };
   }
 
-  private stopWaiting({ handler, group, shard }: Omit<PermitAsk, 'count'>): void {
-    const key = keyOf(handler, group);
-    this.waiters.get(key)?.delete(shard);
-    if (this.waiters.get(key)?.size === 0) this.waiters.delete(key);
+  private waitersOf(handler: string): MemoryWaiters {
+    const waiters =
+      this.waiters.get(handler) ?? new MemoryWaiters(handler, this.permits, () => this.store.now());
+    this.waiters.set(handler, waiters);
+    return waiters;
   }
 }

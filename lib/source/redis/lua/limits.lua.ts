@@ -1,49 +1,36 @@
-import type { LimitReply, LimitRequest } from '../../limits.types.js';
-import { escapeText, GS, unescapeText, US } from '../text.js';
+import type { GroupCount, LimitReply, LimitRequest, Opening } from '../../limits.types.js';
+import { escapeText, fieldsOf, GS, unescapeText, US } from '../text.js';
 import { GroupQueues } from './group-queues.lua.js';
 import type { LuaModule } from './module.js';
+import { Pauses } from './pauses.lua.js';
 import { decodePermit, Permits } from './permits.lua.js';
 import { Served } from './served.lua.js';
 import { Store } from './store.lua.js';
-
-/** Longer than a refused group waits before it asks again. */
-const WAITER_LIFE_MS = 10_000;
+import { Waiters } from './waiters.lua.js';
 
 /**
  * A poll's part in `limits.types.ts`: it takes the notes, and keeps a handler's claims within its
- * own limit. `limited:<handler>` exists while that limit refuses anyone, and `waiters:<key>` has the
- * shards for which a group was refused, in order.
+ * own limit. `limited:<handler>` exists while that limit refuses anyone.
  */
 export const Limits: LuaModule = {
   name: 'Limits',
-  needs: [GroupQueues, Permits, Served, Store],
+  needs: [GroupQueues, Pauses, Permits, Served, Store, Waiters],
   lua: String.raw`
 local NONE = {}
-local answers, opened, freed, capped = {}, {}, {}, {}
+local answers, freed, capped = {}, {}, {}
 
 local function refuse(handler, at, poll)
   call('SET', BASE .. 'limited:' .. handler, '', 'PX', digits(at - now + 1000))
   poll.wakeAt = math.min(poll.wakeAt, at)
 end
 
-local function openWaiter(handler, group)
-  local shard = call('ZPOPMIN', BASE .. 'waiters:' .. Permits.keyOf(handler, group))[1]
-  if shard then opened[#opened + 1] = handler .. US .. group .. US .. shard end
-end
-
-local function giveBack(names, poll)
+local function giveBack(names)
   Permits.giveBack(names)
   for _, name in ipairs(names) do
     local handler, scope, group = match(name, '^([^\31]*)\31(g?)([^\31]*)')
     local groups = freed[handler] or {}
     freed[handler] = groups
-    if scope == '' then
-      groups.hasOwn = true
-    elseif poll.alone then
-      groups[#groups + 1] = group
-    else
-      openWaiter(handler, group)
-    end
+    if scope == '' then groups.hasOwn = true else groups[#groups + 1] = group end
   end
 end
 
@@ -52,17 +39,18 @@ local function answer(ask, poll)
   local key, limit = Permits.keyOf(ask.handler, ask.group), slots.limits[ask.group and 'group' or 'all']
   local left, at, maySooner = Permits.room(key, limit)
   Permits.grant(key, limit, math.min(left, ask.count), poll.replica, names)
-  local waiters = BASE .. 'waiters:' .. key
+  local after = ''
   if not ask.group then
     if left < ask.count then refuse(ask.handler, at or select(2, Permits.room(key, limit)), poll) end
   elseif left > 0 then
-    call('ZREM', waiters, ask.shard)
-  elseif maySooner then
-    call('ZADD', waiters, 'NX', MICROS, ask.shard)
-    call('PEXPIRE', waiters, ${WAITER_LIFE_MS})
+    Waiters.remove(ask)
+  elseif maySooner or at < Permits.RECHECK then
+    Waiters.add(ask, at)
+  else
+    after = digits(at - now)
   end
   -- Each permit has the separator of fields in it, and nothing else does.
-  answers[#answers + 1] = at and (not maySooner or at < Permits.RECHECK) and digits(at - now) or ''
+  answers[#answers + 1] = after
   for _, name in ipairs(names) do answers[#answers + 1] = name end
 end
 
@@ -71,14 +59,26 @@ local function takeNotes(notes, poll)
   local starts = notes.started or {}
   for _, name in ipairs(notes.unused or NONE) do starts[#starts + 1] = { name } end
   if #starts > 0 then Permits.settleStarts(starts) end
-  giveBack(notes.ended or NONE, poll)
-  giveBack(notes.unused or NONE, poll)
+  giveBack(notes.ended or NONE)
+  giveBack(notes.unused or NONE)
   for handler, groups in pairs(freed) do
-    if #groups > 0 then GroupQueues.schedule(handler, groups, NOW) end
+    groups.hasTurns = poll.alone
+    if #groups > 0 and poll.alone then
+      GroupQueues.schedule(handler, groups, NOW)
+    elseif #groups > 0 then
+      Waiters.stir(handler, groups)
+    end
+  end
+  for _, spare in ipairs(notes.spare or NONE) do
+    -- A pass would find no use, and leave its group's turn closed.
+    if meta.pauses and Pauses.of(spare.handler) then spare.count = 0 end
+    Waiters.serve(spare, Served.slotsOf(spare.handler).limits.group, poll)
   end
   for _, ask in ipairs(notes.asks or NONE) do answer(ask, poll) end
+  for _, spare in ipairs(notes.spare or NONE) do poll.wakeAt = math.min(poll.wakeAt, Waiters.nextAt(spare.handler)) end
   for _, turn in ipairs(notes.turns or NONE) do
     freed[turn.handler] = freed[turn.handler] or {}
+    freed[turn.handler].hasTurns = true
     GroupQueues.schedule(turn.handler, { turn.group }, digits(now + turn.after))
   end
   for _, pass in ipairs(notes.passes or NONE) do
@@ -110,12 +110,12 @@ local function finish(queues, poll)
     local slots = Served.slotsOf(handler)
     local mayOpen = groups.hasOwn and call('EXISTS', BASE .. 'limited:' .. handler) == 1
       and Permits.room(Permits.keyOf(handler), slots.limits.all) > 0
-    if mayOpen or (slots.limits.group and isDue[handler] and not slots.isClosed and not slots.hasClaimed) then
+    if mayOpen or (groups.hasTurns and slots.limits.group and isDue[handler] and not slots.isClosed and not slots.hasClaimed) then
       Store.wake(NOW, handler)
     end
   end
   Permits.save()
-  return concat(answers, GS), concat(opened, GS)
+  return concat(answers, GS)
 end
 
 return { takeNotes = takeNotes, cap = cap, finish = finish }
@@ -135,6 +135,7 @@ export function encodeLimitRequest(request: LimitRequest): object {
     started: some(request.started),
     ended: some(request.ended),
     unused: some(request.unused),
+    spare: named(request.spare),
     asks: named(request.asks),
     turns: named(request.turns),
     passes: named(request.passes),
@@ -151,11 +152,6 @@ export function decodeLimitReply(
   { asks = [] }: LimitRequest,
 ): LimitReply {
   const list = (text: string): string[] => (text === '' ? [] : text.split(GS));
-  const triples = (text: string): [string, string, number][] =>
-    list(text).map((item) => {
-      const [handler, group, number] = item.split(US);
-      return [unescapeText(handler), unescapeText(group), Number(number)];
-    });
   const answers: { permits: LimitReply['permits'][number][]; after?: number }[] = [];
   for (const item of asks.length > 0 ? part('answers').split(GS) : []) {
     if (item.includes(US)) answers.at(-1)!.permits.push(decodePermit(item));
@@ -164,7 +160,20 @@ export function decodeLimitReply(
   return {
     permits: list(part('permits')).map(decodePermit),
     answers,
-    wants: triples(part('wants')).map(([handler, group, count]) => ({ handler, group, count })),
-    opened: triples(part('opened')).map(([handler, group, shard]) => ({ handler, group, shard })),
+    wants: list(part('wants')).map(decodeWant),
+    opened: list(part('opened')).map(decodeOpening),
   };
+}
+
+function decodeWant(text: string): GroupCount {
+  const [handler, group, count] = fieldsOf(text);
+  return { handler: unescapeText(handler), group: unescapeText(group), count: Number(count) };
+}
+
+/** A shard's number, and then a permit or only the key of its limit. */
+function decodeOpening(text: string): Opening {
+  const [shard, ...fields] = fieldsOf(text);
+  const permit = decodePermit(fields.join(US));
+  const opening = { handler: permit.handler, group: permit.group!, shard: Number(shard) };
+  return fields.length > 2 ? { ...opening, permit } : opening;
 }

@@ -117,11 +117,11 @@ wakeAt = math.min(wakeAt, Promotion.promote(200))
 Lanes.save()
 if request.heard then call('HSET', BASE .. 'heard', replica, request.heard) end
 
--- What the steps of the claim share. They lower limit, passes and wakeAt, and add to the two lists.
+-- What the steps of the claim share. They lower limit, passes and wakeAt, and add to the three lists.
 local notes = request.limits
 local poll = {
   replica = replica, limit = request.limit, passes = request.passes or {}, wakeAt = wakeAt,
-  alone = notes and notes.alone, hasGroupPasses = notes and notes.passes, permits = {}, wants = {},
+  alone = notes and notes.alone, hasGroupPasses = notes and notes.passes, permits = {}, wants = {}, opened = {},
 }
 Served.read(HANDLERS)
 if notes then Limits.takeNotes(notes, poll) end
@@ -131,9 +131,8 @@ for _, queue in ipairs(queues) do
 end
 if notes or meta.pauses then queues = Restraints.apply(queues, poll) end
 local claims, sharedToken = Queues.claim(queues, poll)
-answer.answers, answer.opened = '', ''
-if notes then answer.answers, answer.opened = Limits.finish(queues, poll) end
-answer.permits, answer.wants = concat(poll.permits, GS), concat(poll.wants, GS)
+answer.answers = notes and Limits.finish(queues, poll) or ''
+answer.permits, answer.wants, answer.opened = concat(poll.permits, GS), concat(poll.wants, GS), concat(poll.opened, GS)
 answer.pauseStamp, wakeAt = meta.pauses and Pauses.stamp() or '', poll.wakeAt
 local hasFiled = Commit.all()
 
