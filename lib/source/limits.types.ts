@@ -44,7 +44,7 @@ export interface LimitNotes {
   readonly asks: PermitAsk[];
   /** The group's next turn comes after so many ms. */
   readonly turns: { readonly handler: string; readonly group: string; readonly after: number }[];
-  /** Claim up to this many of the group's entries. */
+  /** Claim up to this many of the group's entries. A handler's passes are together, one a group. */
   readonly passes: GroupCount[];
 }
 

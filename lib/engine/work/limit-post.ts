@@ -138,9 +138,12 @@ export class LimitPost {
     const now = this.office.clock.monotonic();
     for (const limiter of this.own()) limiter.ask();
     const passes: Permit[] = [];
+    const counts: GroupCount[] = [];
     for (const [position, { limiter }] of this.alone ? [] : handlers.entries()) {
       const count = Math.min(slots[position].free, limit - passes.length);
-      passes.push(...(limiter?.takePasses(this, count) ?? []));
+      const taken = limiter?.takePasses(this, count) ?? [];
+      passes.push(...taken);
+      counts.push(...countByGroup(taken));
     }
     const asks = this.asks.splice(0, MOST_NOTES);
     const starts = this.starts.splice(0, MOST_NOTES);
@@ -155,17 +158,17 @@ export class LimitPost {
         .map(({ handler, idleSlots }) => ({ handler, count: idleSlots })),
       asks: asks.map(({ ask }) => ask),
       turns: this.turns.splice(0, MOST_NOTES),
-      passes: countByGroup(passes),
+      passes: counts,
     };
     return { request, onAnswers: asks.map(({ onAnswer }) => onAnswer), passes };
   }
 }
 
+/** For permits of one handler. */
 function countByGroup(permits: readonly Permit[]): GroupCount[] {
   const counts = new Map<string, GroupCount>();
   for (const { handler, group = '' } of permits) {
-    const key = JSON.stringify([handler, group]);
-    counts.set(key, { handler, group, count: (counts.get(key)?.count ?? 0) + 1 });
+    counts.set(group, { handler, group, count: (counts.get(group)?.count ?? 0) + 1 });
   }
   return [...counts.values()];
 }

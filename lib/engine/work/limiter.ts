@@ -44,12 +44,6 @@ export class Limiter {
     return this.limits.all && !this.home.alone ? this.spare.length : Infinity;
   }
 
-  /** The most permits for one shard's turn: half of the places, or what the rate allows in a moment. */
-  get turn(): number {
-    const { concurrency = Infinity, max = Infinity, window = TURN_MS } = this.limits.all ?? {};
-    return this.home.alone ? Infinity : Math.min(concurrency / 2, (max * TURN_MS) / window);
-  }
-
   /** Slots that are kept for groups that have had their turn. */
   get promised(): number {
     let count = this.wanted;
@@ -64,6 +58,16 @@ export class Limiter {
   /** It has a permit for due work, or expects one. */
   get expectsToClaim(): boolean {
     return this.spare.length > 0 || (this.missing > 0 && this.state !== 'refused');
+  }
+
+  /**
+   * How many of the handler's slots make one shard's turn. A turn of groups takes several polls, so
+   * it has all. Scarce permits make it smaller, so that every shard soon has one.
+   */
+  turnOf(slots: number): number {
+    const { all, group } = this.home.alone ? ({} as Limits) : this.limits;
+    const { concurrency = Infinity, max = Infinity, window = TURN_MS } = all ?? {};
+    return Math.min(group ? slots : slots / 2, concurrency / 2, (max * TURN_MS) / window);
   }
 
   passesFor(post: LimitPost): number {
@@ -103,12 +107,12 @@ export class Limiter {
   }
 
   /** Asks the home for a group that has its turn on a shard. */
-  want(post: LimitPost, want: GroupCount): void {
-    this.wanted += want.count;
-    this.home.ask({ ...want, shard: post.index }, ({ permits, after }) => {
-      this.wanted -= want.count;
+  want(post: LimitPost, { handler, group, count }: GroupCount): void {
+    this.wanted += count;
+    this.home.ask({ handler, group, count, shard: post.index }, ({ permits, after }) => {
+      this.wanted -= count;
       this.addPasses(post, permits);
-      if (after !== undefined) post.turn(this.handler, want.group, after);
+      if (after !== undefined) post.turn(handler, group, after);
     });
   }
 

@@ -36,11 +36,11 @@ export class Turns {
 
   /**
    * The contender's part of the handler's `free` slots. Those before it get theirs first. A turn is
-   * half of all its slots, since a poll costs the store much the same whatever it claims. Where
-   * permits are scarcer than slots it is less, so that every shard soon has a turn.
+   * half of all its slots, since a poll costs the store much the same whatever it claims. Limits
+   * may change that.
    */
   leftFor(contender: Contender, handler: ServedHandler, free: number): number {
-    const size = Math.ceil(Math.min(handler.limit / 2, handler.limiter?.turn ?? Infinity));
+    const size = Math.ceil(handler.limiter?.turnOf(handler.limit) ?? handler.limit / 2);
     let behind: number | undefined;
     for (const other of this.queues.get(handler)?.keys() ?? []) {
       if (free <= size * (behind ?? 0)) break;

@@ -139,7 +139,7 @@ onEachStore((store) => {
     if (!store.redis) return;
     const left = async () =>
       (await store.redis!.client.keys(`{${store.prefix}:*`)).filter((key) =>
-        /}:(permits|queued|due|waiting)/.test(key),
+        /}:(permits|queued|due|waiting|waiters|reopens)/.test(key),
       );
     await until(async () => (await left()).length === 0, { message: 'no key of a limit' });
   }
@@ -297,7 +297,20 @@ onEachStore((store) => {
 });
 
 describe('on 12 shards', () => {
-  const store = new Store(useRedis(), 12);
+  const redis = useRedis();
+  const store = new Store(redis, 12);
+
+  it('polls only the shard that is served when a group’s rate opens', async () => {
+    const perGroup = { rateLimit: { max: 1, window: 40 } };
+    const schedules = await store.worker([handler('work', () => {}, { perGroup })]);
+    await schedules.addMany(due(120, () => 'a'));
+    await store.journal.reach('completed', 3);
+    await redis.client.config('RESETSTAT');
+    const before = store.journal.runs().length;
+    await store.journal.reach('completed', before + 20);
+    // Were all 12 to ask, a start would take more calls than that.
+    expect((await commandCounts(redis.client)).evalsha / 20).toBeLessThan(12);
+  });
 
   it('gives a new group its turn before another round of the shards', async () => {
     const options = { fair: true, rateLimit: { max: 1, window: 150 } };

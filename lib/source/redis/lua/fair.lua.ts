@@ -57,26 +57,29 @@ local function sort(queue)
   return count > 0
 end
 
+-- Until when each of the groups is paused, or was.
+local function pausesOf(queue, groups)
+  return queue.slots.hasPausedGroups and #groups > 0 and Pauses.ofGroups(queue.handler, groups) or NONE
+end
+
 -- Gives each of the groups a turn at its queue. It gets no more than allow says, which may instead
--- close its turn until a time. If take is false, its entries stay and its turn closes for a while.
+-- close its turn until a time.
 -- Returns the members, and notes in the queue which group each came from, and how many got nothing.
-local function serve(queue, groups, allow, take, onServed)
-  local lane, back = queue.lane, GroupQueues.back(queue.lane)
-  local pauses = queue.slots.hasPausedGroups and #groups > 0 and Pauses.ofGroups(queue.handler, groups) or NONE
+local function serve(queue, groups, allow, onServed)
+  local lane, back, pauses = queue.lane, GroupQueues.back(queue.lane), pausesOf(queue, groups)
   local items, members, groupOf, scores, emptied, first, memberOf = {}, {}, {}, {}, {}, GroupQueues.first, GroupQueues.memberOf
   queue.closed = 0
   for i = 1, #groups do
     local group, count, at = groups[i], 0, pauses[i] and tonumber(pauses[i]) or 0
-    if at <= now or group == '' then count, at = allow(group) end
-    local found = count > 0 and first(lane, group, count == 1 and '2' or count + 1) or NONE
-    local hasMore = #found > count or (found[1] and not take) or (count == 0 and first(lane, group, '1')[1])
+    if at <= now or group == '' then count, at = allow(group, i) end
+    local found = first(lane, group, count == 1 and '2' or count + 1)
+    local hasMore = #found > count
     count = math.min(count, #found)
-    for j = 1, take and count or 0 do
+    for j = 1, count do
       local member = memberOf(group, found[j])
       items[#items + 1], members[#members + 1], groupOf[member] = found[j], member, group
     end
-    if count > 0 then onServed(group, count) else queue.closed = queue.closed + 1 end
-    if count > 0 and not take then at = Permits.RECHECK end
+    if count > 0 then onServed(group, count, i) else queue.closed = queue.closed + 1 end
     if hasMore then
       scores[#scores + 1], scores[#scores + 2] = at and digits(at) or back, group
     else
@@ -88,35 +91,49 @@ local function serve(queue, groups, allow, take, onServed)
   return members
 end
 
+-- Adds the groups to the poll's wants, and closes their turns for a while. Returns for how many entries.
+local function want(queue, groups, share, poll)
+  local pauses, recheck, scores, wanted, wants = pausesOf(queue, groups), digits(Permits.RECHECK), {}, 0, poll.wants
+  queue.closed = 0
+  for i = 1, #groups do
+    local group = groups[i]
+    if pauses[i] and group ~= '' and tonumber(pauses[i]) > now then
+      scores[2 * i - 1], scores[2 * i], queue.closed = digits(tonumber(pauses[i])), group, queue.closed + 1
+    else
+      -- A group that has a turn has an entry. If that is lost, its pass finds out.
+      local count = share == 1 and 1 or math.max(1, #GroupQueues.first(queue.lane, group, share))
+      scores[2 * i - 1], scores[2 * i], wanted = recheck, group, wanted + count
+      wants[#wants + 1] = queue.handler .. US .. group .. US .. (count == 1 and '1' or count)
+    end
+  end
+  queue.head = GroupQueues.setTurns(queue.lane, scores, NONE) or math.huge
+  return wanted
+end
+
 -- Takes up to this many members from the groups whose turn it is. Where their permits are at another
 -- shard, it adds the groups to the poll's wants instead, and also returns how many entries those are for.
 local function take(queue, count, poll)
   local groups, handler, limit = GroupQueues.ready(queue.lane, count), queue.handler, queue.slots.limits.group
-  local share, wanted = floor(count / math.max(1, #groups)), 0
-  if not limit then return serve(queue, groups, function() return share end, true, function() end), 0 end
+  local share = floor(count / math.max(1, #groups))
+  if not limit then return serve(queue, groups, function() return share end, function() end), 0 end
   if poll.alone then
     local keyOf, room, grant = Permits.keyOf, Permits.room, Permits.grant
     return serve(queue, groups, function(group)
       local left, at = room(keyOf(handler, group), limit)
       return math.min(left, share), at
-    end, true, function(group, served) grant(keyOf(handler, group), limit, served, poll.replica, poll.permits) end), 0
+    end, function(group, served) grant(keyOf(handler, group), limit, served, poll.replica, poll.permits) end), 0
   end
-  share = math.min(share, limit.concurrency or share, limit.max or share)
-  local members = serve(queue, groups, function() return share end, false, function(group, served)
-    poll.wants[#poll.wants + 1], wanted = handler .. US .. group .. US .. served, wanted + served
-  end)
-  return members, wanted
+  return NONE, want(queue, groups, math.min(share, limit.concurrency or share, limit.max or share), poll)
 end
 
 -- Takes members of the groups for which the replica has passes, whatever their turns are.
 local function pass(queue, passes)
-  local groups = {}
-  for group, count in pairs(passes) do
-    if count > 0 then groups[#groups + 1] = group end
+  local groups, places, counts = {}, {}, passes.counts
+  for place, group in ipairs(passes.groups) do
+    if counts[place] > 0 then groups[#groups + 1], places[#places + 1] = group, place end
   end
-  table.sort(groups)
-  return serve(queue, groups, function(group) return passes[group] end, true, function(group, served)
-    passes[group] = passes[group] - served
+  return serve(queue, groups, function(_, i) return counts[places[i]] end, function(_, served, i)
+    counts[places[i]] = counts[places[i]] - served
   end)
 end
 

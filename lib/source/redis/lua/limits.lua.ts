@@ -1,4 +1,10 @@
-import type { GroupCount, LimitReply, LimitRequest, Opening } from '../../limits.types.js';
+import type {
+  GroupCount,
+  LimitReply,
+  LimitRequest,
+  Opening,
+  PermitAsk,
+} from '../../limits.types.js';
 import { escapeText, fieldsOf, GS, unescapeText, US } from '../text.js';
 import { GroupQueues } from './group-queues.lua.js';
 import type { LuaModule } from './module.js';
@@ -34,24 +40,25 @@ local function giveBack(names)
   end
 end
 
-local function answer(ask, poll)
-  local slots, names = Served.slotsOf(ask.handler), {}
-  local key, limit = Permits.keyOf(ask.handler, ask.group), slots.limits[ask.group and 'group' or 'all']
-  local left, at, maySooner = Permits.room(key, limit)
-  Permits.grant(key, limit, math.min(left, ask.count), poll.replica, names)
-  local after = ''
-  if not ask.group then
-    if left < ask.count then refuse(ask.handler, at or select(2, Permits.room(key, limit)), poll) end
-  elseif left > 0 then
-    Waiters.remove(ask)
-  elseif maySooner or at < Permits.RECHECK then
-    Waiters.add(ask, at)
-  else
-    after = digits(at - now)
+-- Takes asks of one handler for one shard. The group is false for the handler's own limit.
+local function answer(asks, poll)
+  local handler, shard, limits = asks.handler, asks.shard, Served.slotsOf(asks.handler).limits
+  local keyOf, room, grant, stopWaiting = Permits.keyOf, Permits.room, Permits.grant, Waiters.remove
+  for i, group in ipairs(asks.groups) do
+    local key, limit, count, after = keyOf(handler, group), group and limits.group or limits.all, asks.counts[i], ''
+    local left, at, maySooner = room(key, limit)
+    if group and left > 0 then
+      stopWaiting(handler, group, shard)
+    elseif group and (maySooner or at < Permits.RECHECK) then
+      Waiters.add(handler, group, shard, count, at)
+    elseif group then
+      after = digits(at - now)
+    end
+    -- Each permit has the separator of fields in it, and nothing else does.
+    answers[#answers + 1] = after
+    grant(key, limit, math.min(left, count), poll.replica, answers)
+    if not group and left < count then refuse(handler, at or select(2, room(key, limit)), poll) end
   end
-  -- Each permit has the separator of fields in it, and nothing else does.
-  answers[#answers + 1] = after
-  for _, name in ipairs(names) do answers[#answers + 1] = name end
 end
 
 -- Call it before the queues are read.
@@ -74,18 +81,14 @@ local function takeNotes(notes, poll)
     if meta.pauses and Pauses.of(spare.handler) then spare.count = 0 end
     Waiters.serve(spare, Served.slotsOf(spare.handler).limits.group, poll)
   end
-  for _, ask in ipairs(notes.asks or NONE) do answer(ask, poll) end
+  for _, asks in ipairs(notes.asks or NONE) do answer(asks, poll) end
   for _, spare in ipairs(notes.spare or NONE) do poll.wakeAt = math.min(poll.wakeAt, Waiters.nextAt(spare.handler)) end
   for _, turn in ipairs(notes.turns or NONE) do
     freed[turn.handler] = freed[turn.handler] or {}
     freed[turn.handler].hasTurns = true
     GroupQueues.schedule(turn.handler, { turn.group }, digits(now + turn.after))
   end
-  for _, pass in ipairs(notes.passes or NONE) do
-    local slots = Served.slotsOf(pass.handler)
-    slots.passes = slots.passes or {}
-    slots.passes[pass.group] = pass.count
-  end
+  for _, passes in ipairs(notes.passes or NONE) do Served.slotsOf(passes.handler).passes = passes end
 end
 
 -- With one shard: lowers the free slots of a handler that has due entries to what its limit leaves.
@@ -136,10 +139,26 @@ export function encodeLimitRequest(request: LimitRequest): object {
     ended: some(request.ended),
     unused: some(request.unused),
     spare: named(request.spare),
-    asks: named(request.asks),
+    asks: inRuns(request.asks),
     turns: named(request.turns),
-    passes: named(request.passes),
+    passes: inRuns(request.passes),
   };
+}
+
+/** Neighbours with the same handler and shard share an object, since each costs the script time. */
+function inRuns(items: readonly (PermitAsk | GroupCount)[] = []): object[] | undefined {
+  const runs: { handler: string; shard?: number; groups: (string | false)[]; counts: number[] }[] =
+    [];
+  for (const item of items) {
+    const handler = escapeText(item.handler);
+    const shard = 'shard' in item ? item.shard : undefined;
+    let run = runs.at(-1);
+    if (run?.handler !== handler || run.shard !== shard)
+      runs.push((run = { handler, shard, groups: [], counts: [] }));
+    run.groups.push(item.group !== undefined && escapeText(item.group));
+    run.counts.push(item.count);
+  }
+  return some(runs);
 }
 
 function some<T>(items: T[] | undefined): T[] | undefined {

@@ -38,20 +38,19 @@ local function set(handler, group, list, at)
 end
 
 -- Takes an ask that was refused until a time. A shard that is waiting already keeps its place.
-local function add(ask, at)
-  local handler = ask.handler
-  local list = call('HGET', listsOf(handler), ask.group) or ''
-  if not find(',' .. list, ',' .. ask.shard .. ':', 1, true) then list = list .. ask.shard .. ':' .. ask.count .. ',' end
-  set(handler, ask.group, list, at)
+local function add(handler, group, shard, count, at)
+  local list = call('HGET', listsOf(handler), group) or ''
+  if not find(',' .. list, ',' .. shard .. ':', 1, true) then list = list .. shard .. ':' .. count .. ',' end
+  set(handler, group, list, at)
   exists[handler] = true
   call('PEXPIRE', listsOf(handler), ${LIFE_MS})
   call('PEXPIRE', timesOf(handler), ${LIFE_MS})
 end
 
 -- Takes an ask that was granted. There may be room for the others too.
-local function remove(ask)
-  local list = hasAny(ask.handler) and call('HGET', listsOf(ask.handler), ask.group)
-  if list then set(ask.handler, ask.group, string.gsub(list, '%f[%d]' .. ask.shard .. ':%d+,', ''), now) end
+local function remove(handler, group, shard)
+  local list = hasAny(handler) and call('HGET', listsOf(handler), group)
+  if list then set(handler, group, string.gsub(list, '%f[%d]' .. shard .. ':%d+,', ''), now) end
 end
 
 -- Permits of these groups have come back.
