@@ -48,12 +48,15 @@ export function debtUnder(
   now: number,
 ): Debt {
   if (!recurrence?.except) return debtOf(old, entry, held, policy, now);
+  // What is carried may be ahead again, if the clock was set back.
+  const carried = isPending(entry) && carryOf(entry) ? [entry.at, ...carryOf(entry)!.owed] : [];
+  const latest = Math.max(now, ...carried);
   // As instants, since the two may be in different zones.
   const added = exceptedPeriods(recurrence)
-    .filter(({ from, to }) => from <= now && to >= 0)
+    .filter(({ from, to }) => from <= latest && to >= 0)
     .map(({ from, to }) => ({
       from: new Date(Math.max(from, 0)).toISOString(),
-      to: new Date(Math.min(to, now)).toISOString(),
+      to: new Date(Math.min(to, latest)).toISOString(),
     }));
   const except = [...(old.recurrence.except ?? []), ...added];
   const owner = { ...old, recurrence: { ...old.recurrence, except } };

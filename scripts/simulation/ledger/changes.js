@@ -154,7 +154,9 @@ function carryOver({ ledger, replica, decidedAt: now }, account, definition, ski
   const ofHandler = replica.handlers.get(definition.handler);
   const policy = effectivePolicy(definition.policy, ofHandler, true);
   account.enterUntil(now);
-  if (account.recurs) account.withdraw(({ at }) => at <= now && isExcepted(definition.timing, at));
+  const isOwed = (/** @type {Occurrence} */ each) => each.at <= now || account.isCarried(each);
+  if (account.recurs)
+    account.withdraw((each) => isOwed(each) && isExcepted(definition.timing, each.at));
   endTiming(account, now, () =>
     skip(ledger, { account, policy, now }, skipped, ['missed', 'overlap']),
   );

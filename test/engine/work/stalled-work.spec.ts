@@ -43,6 +43,19 @@ describe('a clock that is set back', () => {
     expect((await schedules.health()).warnings).toContainEqual(expect.stringContaining('clock'));
   });
 
+  it('runs no carried time that is ahead again and that a new timing excepts', async () => {
+    const fleet = new Fleet();
+    const { schedules } = await fleet.boot([], { worker: false });
+    await schedules.add({ ...ID, every: '1m' });
+    await fleet.advance('65s');
+    await schedules.reschedule('id', { every: '1h' });
+    shiftClock(fleet, -10 * SECOND);
+    await schedules.reschedule('id', { cron: '*/2 * * * *', except: [START + MINUTE] });
+    await fleet.boot([handler('work')]);
+    await fleet.advanceTo('150s');
+    expect(fleet.planned(MINUTE)).toEqual([2]);
+  });
+
   it("starts nothing early from a group's queue", async () => {
     const fleet = new Fleet();
     const options = { fair: true, concurrency: 1 };
