@@ -79,6 +79,10 @@ export function amend(write, account, definition) {
   const stays = filed === Infinity || !isExcepted(timetable, filed);
   // A run in progress goes on beside the line.
   if (first?.hold) first.inLine = false;
+  if (first?.hold && !first.hasBegun && first.timetable === timetable) {
+    first.timetable = undefined;
+    timetable.remaining--;
+  }
   account.withdraw((each) => !account.isCarried(each) || isExcepted(timetable, each.at));
   if (isBehindRetry) account.goOnFrom(timetable.after(first.at));
   else account.goOnFrom(isBack ? coming : stays ? filed : timetable.after(filed));

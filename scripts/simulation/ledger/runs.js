@@ -61,8 +61,10 @@ export function claimed(ledger, member, { id, token, entry, side }) {
   const account = ledger.account(id);
   const matching = account?.open.filter((each) => !each.hold && each.isEntry(entry));
   const alike = matching?.filter(({ inLine }) => inLine !== side);
+  // After a step back, an occurrence can come anew beside the one that awaits its retry.
+  const twins = alike?.filter(({ failures }) => failures === entry.stage.failures);
   const occurrence =
-    alike?.find(({ failures }) => failures === entry.stage.failures) ?? alike?.[0] ?? matching?.[0];
+    twins?.find(({ due }) => due <= now) ?? twins?.[0] ?? alike?.[0] ?? matching?.[0];
   demand(
     account && occurrence,
     entry.at > now ? 'early' : 'repeated',
