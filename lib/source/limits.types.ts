@@ -26,7 +26,12 @@ export interface GroupCount {
   readonly count: number;
 }
 
-export interface PermitAsk extends Omit<GroupCount, 'group'> {
+export interface Want extends GroupCount {
+  /** How many entries the group has there, up to its limit. If refused, it waits in line for these. */
+  readonly waiting: number;
+}
+
+export interface PermitAsk extends Omit<Want, 'group'> {
   readonly group: string | undefined;
   /** The number of the shard whose group is waiting. */
   readonly shard: number;
@@ -59,7 +64,7 @@ export interface LimitReply {
   /** One for each ask. `after` says in how many ms a group's rate has room, if that is long. */
   readonly answers: readonly { readonly permits: readonly Permit[]; readonly after?: number }[];
   /** Groups that have their turn and need permits. No other replica is told of them for a while. */
-  readonly wants: readonly GroupCount[];
+  readonly wants: readonly Want[];
   readonly opened: readonly Opening[];
 }
 

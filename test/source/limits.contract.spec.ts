@@ -27,7 +27,13 @@ describe.each([
       const names = opened.flatMap(({ permit }) => permit?.name ?? []);
       return { ...reply!, wakeAt, now, served, names };
     };
-    const ask = (shard: number, count = 1) => ({ handler, group, count, shard });
+    const ask = (shard: number, count = 1, waiting = count) => ({
+      handler,
+      group,
+      count,
+      waiting,
+      shard,
+    });
     const { answers } = await tell({ asks: [ask(0, 100), ...shards.map((shard) => ask(shard))] });
     return { home, tell, ask, names: answers[0].permits.map(({ name }) => name) };
   }
@@ -47,6 +53,12 @@ describe.each([
       [[0, 'permit']],
       [],
     ]);
+  });
+
+  it('gives a shard permits for all that it has waiting, whatever its turn was for', async () => {
+    const { tell, ask, names } = await lineUp({ concurrency: 3 }, []);
+    await tell({ asks: [ask(1, 1, 2), ask(2, 1, 3)] });
+    expect((await tell({ ended: names })).served.map(([shard]) => shard)).toEqual([1, 1, 2]);
   });
 
   it('opens turns once the replica has no slot to spare', async () => {

@@ -31,7 +31,9 @@ export class LimitOffice {
     for (const { post, failure } of loops) if (post) post.isCutOff = failure !== undefined;
     for (const handler of this.posts.length > 1 ? this.handlers : []) {
       const hasBacklog = loops.some(({ demand }) => demand.hasBacklogOf(handler));
-      handler.limiter!.review(capacity.slotsFor(handler), hasBacklog, capacity.offeredTo(handler));
+      // Groups that are in line at the home must not take every slot from those that await a turn.
+      const kept = hasBacklog ? Math.ceil(Math.min(handler.limit, capacity.limit) / 2) : 0;
+      handler.limiter!.review(capacity.slotsFor(handler), kept, capacity.offeredTo(handler));
     }
   }
 }

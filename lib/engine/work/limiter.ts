@@ -1,6 +1,6 @@
 import type { Limits } from '../../schedule/policy/limits.js';
 import type { Clock } from '../../source/clock.js';
-import type { GroupCount, LimitReply, Permit } from '../../source/limits.types.js';
+import type { LimitReply, Permit, Want } from '../../source/limits.types.js';
 import type { LimitPost } from './limit-post.js';
 
 /** A permit that finds no use for this long goes back, since another replica may have one for it. */
@@ -29,7 +29,7 @@ export class Limiter {
   private readonly atHand = new Map<string, Permit[]>();
   private readonly passes = new Map<LimitPost, Pass[]>();
   private wanted = 0;
-  /** For how many passes it has slots that no other group is waiting for. */
+  /** For how many passes it has slots to spare. */
   idleSlots = 0;
 
   constructor(
@@ -78,18 +78,19 @@ export class Limiter {
    * With several shards: gives back what is not needed.
    *
    * @param slots How many more runs this replica could have.
+   * @param kept How many of them are for the shards that have a backlog. 0 if none has.
    * @param offered How many permits polls under way may use.
    */
-  review(slots: number, hasBacklog: boolean, offered: number): void {
+  review(slots: number, kept: number, offered: number): void {
     const oldest = this.clock.monotonic() - PATIENCE_MS;
     for (const passes of this.passes.values()) {
       const count = passes.findLastIndex(({ since }) => since < oldest) + 1;
       this.giveBack(passes.splice(0, count).map(({ permit }) => permit));
     }
-    const isIdle = !hasBacklog && this.state !== 'refused';
-    this.idleSlots = isIdle ? Math.max(0, Math.min(slots - this.promised, MOST_ASKED)) : 0;
+    const idle = this.state === 'refused' ? 0 : slots - kept - this.promised;
+    this.idleSlots = Math.max(0, Math.min(idle, MOST_ASKED));
     if (!this.limits.all) return;
-    const need = Math.min(slots, hasBacklog ? Infinity : this.promised);
+    const need = Math.min(slots, kept > 0 ? Infinity : this.promised);
     this.giveBack(this.spare.splice(Math.max(this.spareSince < oldest ? 0 : need, offered)));
     this.missing = need - this.spare.length;
   }
@@ -100,16 +101,17 @@ export class Limiter {
     const count = Math.min(this.missing, MOST_ASKED);
     this.state = count > 0 ? 'asking' : 'idle';
     if (count <= 0) return;
-    this.home.ask({ handler: this.handler, group: undefined, count, shard: 0 }, ({ permits }) => {
+    const ask = { handler: this.handler, group: undefined, count, waiting: 0, shard: 0 };
+    this.home.ask(ask, ({ permits }) => {
       this.state = permits.length < count ? 'refused' : 'idle';
       this.receive(permits);
     });
   }
 
   /** Asks the home for a group that has its turn on a shard. */
-  want(post: LimitPost, { handler, group, count }: GroupCount): void {
+  want(post: LimitPost, { handler, group, count, waiting }: Want): void {
     this.wanted += count;
-    this.home.ask({ handler, group, count, shard: post.index }, ({ permits, after }) => {
+    this.home.ask({ handler, group, count, waiting, shard: post.index }, ({ permits, after }) => {
       this.wanted -= count;
       this.addPasses(post, permits);
       if (after !== undefined) post.turn(handler, group, after);
@@ -125,7 +127,8 @@ export class Limiter {
 
   /** For a claim that came without its group's permit, as one from a siding does. Its turn came first. */
   acquire(post: LimitPost, group: string, then: (answer: LimitReply['answers'][0]) => void): void {
-    this.home.ask({ handler: this.handler, group, count: 1, shard: post.index }, then, true);
+    const ask = { handler: this.handler, group, count: 1, waiting: 1, shard: post.index };
+    this.home.ask(ask, then, true);
   }
 
   takePasses(post: LimitPost, count: number): Permit[] {

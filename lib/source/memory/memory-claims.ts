@@ -1,5 +1,5 @@
 import type { PendingEntry } from '../../schedule/entry/entry.types.js';
-import { type GroupCount, type Permit, recheckAfter } from '../limits.types.js';
+import { type Permit, recheckAfter, type Want } from '../limits.types.js';
 import type { Claim, HandlerSlots, PollRequest } from '../poll.types.js';
 import type { MemoryGates } from './memory-gates.js';
 import type { MemoryLimits } from './memory-limits.js';
@@ -18,7 +18,7 @@ type Head = { readonly slots: Slots; readonly priority: number; readonly time: n
 export class MemoryClaims {
   readonly claims: Claim[] = [];
   readonly permits: Permit[] = [];
-  readonly wants: GroupCount[] = [];
+  readonly wants: Want[] = [];
   /** Handlers with due entries that a free slot could take. */
   readonly backlog: string[] = [];
   wakeAt = Infinity;
@@ -98,9 +98,10 @@ export class MemoryClaims {
     const place = { kind: 'group', handler, subject: group, priority: turns.priority } as const;
     if (limit && !this.request.limits!.alone) {
       const share = Math.max(1, Math.floor(Math.min(slots.free, this.limit) / turns.size));
-      const { concurrency = share, max = share } = limit;
-      const count = Math.min(share, concurrency, max, this.store.places.sizeOf(place));
-      this.wants.push({ handler, group, count });
+      const { concurrency = Infinity, max = Infinity } = limit;
+      const waiting = Math.min(concurrency, max, this.store.places.sizeOf(place));
+      const count = Math.min(share, waiting);
+      this.wants.push({ handler, group, count, waiting });
       slots.free -= count;
       this.limit -= count;
       return turns.set(group, recheckAfter(this.now));

@@ -5,7 +5,7 @@ import type { MemoryPermits } from './memory-permits.js';
 interface Line {
   /** When the group may have room. */
   at: number;
-  /** How many permits each shard has asked for, in order. */
+  /** How many permits each shard waits for, in order. */
   readonly shards: Map<number, number>;
 }
 
@@ -25,9 +25,9 @@ export class MemoryWaiters {
   }
 
   /** A shard that is waiting already keeps its place. */
-  add(group: string, { shard, count }: PermitAsk, at: number): void {
+  add(group: string, { shard, waiting }: PermitAsk, at: number): void {
     const shards = this.lines.get(group)?.shards ?? new Map<number, number>();
-    if (!shards.has(shard)) shards.set(shard, count);
+    if (!shards.has(shard)) shards.set(shard, waiting);
     this.lines.set(group, { at, shards });
   }
 

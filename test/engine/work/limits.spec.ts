@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from '@jest/globals';
 import type { ScheduleHandlerOptions, ScheduleRun } from '../../../lib/index.js';
+import { SOURCE } from '../../../lib/nest/schedule.tokens.js';
 import { commandCounts } from '../../faults/support/checks.js';
 import { bootApp, bootVirtualApp, logged } from '../../support/app.js';
 import { useRedis } from '../../support/redis-server.js';
@@ -310,6 +311,26 @@ describe('on 12 shards', () => {
     await store.journal.reach('completed', before + 20);
     // Were all 12 to ask, a start would take more calls than that.
     expect((await commandCounts(redis.client)).evalsha / 20).toBeLessThan(12);
+  });
+
+  it('gives a new group a slot while others wait in line for their places', async () => {
+    const ends: (() => void)[] = [];
+    const work = () => new Promise<void>((resolve) => ends.push(resolve));
+    const { app, schedules } = await store.boot(
+      [handler('work', work, { perGroup: { concurrency: 1 }, concurrency: 2 })],
+      { shutdownTimeout: 0 },
+    );
+    await schedules.addMany(due(100, () => 'a'));
+    await until(async () => (await statsOf(schedules, 'work'))?.waitsFor === 'limit');
+    await schedules.addMany(due(100, () => 'b'));
+    await until(() => ends.length === 2);
+    await schedules.add({ id: 'small', handler: 'work', delay: 0, group: 'small' });
+    for (let ended = 0; ended < 8 && !store.journal.ids().includes('small'); ended++) {
+      await app.get(SOURCE).shards[0].roster();
+      ends.shift()!();
+      await until(() => ends.length === 2);
+    }
+    expect(store.journal.ids()).toContain('small');
   });
 
   it('gives a new group its turn before another round of the shards', async () => {

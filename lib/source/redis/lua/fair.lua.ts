@@ -23,6 +23,8 @@ export const Fair: LuaModule = {
 local PLACE = ${RECORD.luaPattern(['due', 'lane', 'group'], { due: '[0-9]+', lane: ANY })}
 local budget = ${MOST_SORTED}
 local NONE = {}
+-- Turning numbers into text is slow.
+local ONLY_ONE = '1' .. US .. '1'
 
 -- For a member that is not simply a due main entry. Returns its due time and group, if it belongs here.
 local function placeOf(member, lane)
@@ -92,7 +94,8 @@ local function serve(queue, groups, allow, onServed)
 end
 
 -- Adds the groups to the poll's wants, and closes their turns for a while. Returns for how many entries.
-local function want(queue, groups, share, poll)
+local function want(queue, groups, share, limit, poll)
+  local most = math.min(limit.concurrency or math.huge, limit.max or math.huge)
   local pauses, recheck, scores, wanted, wants = pausesOf(queue, groups), digits(Permits.RECHECK), {}, 0, poll.wants
   queue.closed = 0
   for i = 1, #groups do
@@ -101,9 +104,10 @@ local function want(queue, groups, share, poll)
       scores[2 * i - 1], scores[2 * i], queue.closed = digits(tonumber(pauses[i])), group, queue.closed + 1
     else
       -- A group that has a turn has an entry. If that is lost, its pass finds out.
-      local count = share == 1 and 1 or math.max(1, #GroupQueues.first(queue.lane, group, share))
+      local waiting = most == 1 and 1 or math.max(1, math.min(most, GroupQueues.sizeOf(queue.lane, group)))
+      local count = math.min(share, waiting)
       scores[2 * i - 1], scores[2 * i], wanted = recheck, group, wanted + count
-      wants[#wants + 1] = queue.handler .. US .. group .. US .. (count == 1 and '1' or count)
+      wants[#wants + 1] = queue.handler .. US .. group .. US .. (waiting == 1 and ONLY_ONE or count .. US .. waiting)
     end
   end
   queue.head = GroupQueues.setTurns(queue.lane, scores, NONE) or math.huge
@@ -123,7 +127,7 @@ local function take(queue, count, poll)
       return math.min(left, share), at
     end, function(group, served) grant(keyOf(handler, group), limit, served, poll.replica, poll.permits) end), 0
   end
-  return NONE, want(queue, groups, math.min(share, limit.concurrency or share, limit.max or share), poll)
+  return NONE, want(queue, groups, share, limit, poll)
 end
 
 -- Takes members of the groups for which the replica has passes, whatever their turns are.

@@ -38,6 +38,8 @@ local function first(lane, group, count)
   return call('ZRANGEBYLEX', keyOf(lane), '[' .. group .. US, '(' .. group .. '\32', 'LIMIT', '0', count)
 end
 
+local function sizeOf(lane, group) return call('ZLEXCOUNT', keyOf(lane), '[' .. group .. US, '(' .. group .. '\32') end
+
 -- Open turns go in steps of four. What is left over says why a group is there.
 local SERVED, NEW, OVERTAKEN = 0, 1, 2
 
@@ -162,8 +164,9 @@ local function schedule(handler, groups, at)
 end
 
 return {
-  turnsOf = turnsOf, memberOf = memberOf, first = first, back = back, review = review, add = add, remove = remove,
-  isNew = isNew, isCrowded = isCrowded, leave = leave, ready = ready, setTurns = setTurns, schedule = schedule, reopen = reopen,
+  turnsOf = turnsOf, memberOf = memberOf, first = first, sizeOf = sizeOf, back = back, review = review,
+  add = add, remove = remove, isNew = isNew, isCrowded = isCrowded, leave = leave,
+  ready = ready, setTurns = setTurns, schedule = schedule, reopen = reopen,
 }
 `,
 };

@@ -4,6 +4,7 @@ import type {
   LimitRequest,
   Opening,
   PermitAsk,
+  Want,
 } from '../../limits.types.js';
 import { escapeText, fieldsOf, GS, unescapeText, US } from '../text.js';
 import { GroupQueues } from './group-queues.lua.js';
@@ -50,7 +51,7 @@ local function answer(asks, poll)
     if group and left > 0 then
       stopWaiting(handler, group, shard)
     elseif group and (maySooner or at < Permits.RECHECK) then
-      Waiters.add(handler, group, shard, count, at)
+      Waiters.add(handler, group, shard, asks.waiting[i], at)
     elseif group then
       after = digits(at - now)
     end
@@ -145,18 +146,27 @@ export function encodeLimitRequest(request: LimitRequest): object {
   };
 }
 
+interface Run {
+  readonly handler: string;
+  readonly shard: number | undefined;
+  readonly groups: (string | false)[];
+  readonly counts: number[];
+  readonly waiting: number[];
+}
+
 /** Neighbours with the same handler and shard share an object, since each costs the script time. */
-function inRuns(items: readonly (PermitAsk | GroupCount)[] = []): object[] | undefined {
-  const runs: { handler: string; shard?: number; groups: (string | false)[]; counts: number[] }[] =
-    [];
+function inRuns(items: readonly (PermitAsk | GroupCount)[] = []): Run[] | undefined {
+  const runs: Run[] = [];
   for (const item of items) {
     const handler = escapeText(item.handler);
     const shard = 'shard' in item ? item.shard : undefined;
     let run = runs.at(-1);
-    if (run?.handler !== handler || run.shard !== shard)
-      runs.push((run = { handler, shard, groups: [], counts: [] }));
+    if (run?.handler !== handler || run.shard !== shard) {
+      runs.push((run = { handler, shard, groups: [], counts: [], waiting: [] }));
+    }
     run.groups.push(item.group !== undefined && escapeText(item.group));
     run.counts.push(item.count);
+    if ('waiting' in item) run.waiting.push(item.waiting);
   }
   return some(runs);
 }
@@ -184,9 +194,14 @@ export function decodeLimitReply(
   };
 }
 
-function decodeWant(text: string): GroupCount {
-  const [handler, group, count] = fieldsOf(text);
-  return { handler: unescapeText(handler), group: unescapeText(group), count: Number(count) };
+function decodeWant(text: string): Want {
+  const [handler, group, count, waiting] = fieldsOf(text);
+  return {
+    handler: unescapeText(handler),
+    group: unescapeText(group),
+    count: Number(count),
+    waiting: Number(waiting),
+  };
 }
 
 /** A shard's number, and then a permit or only the key of its limit. */
