@@ -81,7 +81,7 @@ export class Demand implements Contender {
   ask(shares: number, maySplit: boolean, position: number, now: number): Ask {
     const { capacity } = this.shared;
     const waiting = this.sidings.map(({ handler }) => handler);
-    const handlers = this.roll.call(position, now, waiting, this.canOffer);
+    const handlers = this.roll.call(position, now, waiting, this.canOffer, this.backlog.length > 0);
     const passes = this.passes();
     const takesQuarantine = Object.keys(passes ?? {}).some(isQuarantine);
     const withPasses = this.withPasses();

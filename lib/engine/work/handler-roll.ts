@@ -1,4 +1,5 @@
 import type { PollReply, PollRequest } from '../../source/poll.types.js';
+import { Respite } from './respite.js';
 import type { ServedHandler } from './served-handler.js';
 
 const PAGE_SIZE = 100;
@@ -22,6 +23,8 @@ interface Call {
   readonly handlers: readonly ServedHandler[];
   readonly named: (name: string) => ServedHandler;
   readonly page?: Page;
+  /** It leaves out the decorated schedules. */
+  readonly isBrief?: boolean;
 }
 
 /**
@@ -29,14 +32,17 @@ interface Call {
  * Redis a look at each lane that it names, and an application may declare thousands of schedules,
  * each its own handler. So all but the first few are on pages, and a poll names every other handler
  * but at most one page: one with something due, or one that has not been looked at for `staleAfter`.
+ * The many polls of a backlog leave out those first few as well, while none of them is due.
  */
 export class HandlerRoll {
   private fixed: Call;
+  private readonly brief: Call;
   private readonly byName: Map<string, ServedHandler>;
   private readonly pages = new Set<Page>();
   private readonly pageOf = new Map<string, Page>();
   /** A repeated poll gets its first reply again, so it must name the same handlers. */
   private readonly unanswered: Call[] = [];
+  private readonly respite = new Respite();
   private turn = 0;
   /** The `quietStamp` of the last poll. */
   private stamp?: string;
@@ -46,6 +52,7 @@ export class HandlerRoll {
     private readonly staleAfter: number,
   ) {
     this.fixed = callOf(handlers);
+    this.brief = { ...this.fixed, isBrief: true };
     this.byName = new Map(handlers.map((handler) => [handler.name, handler]));
   }
 
@@ -64,6 +71,7 @@ export class HandlerRoll {
 
   add(handler: ServedHandler, isJob: boolean): void {
     this.byName.set(handler.name, handler);
+    this.respite.endBy(0);
     const isFixed =
       !isJob && this.fixed.handlers.filter(({ declared }) => declared).length < MOST_IN_EVERY_POLL;
     if (isFixed) return void (this.fixed = callOf([...this.fixed.handlers, handler]));
@@ -89,14 +97,15 @@ export class HandlerRoll {
 
   /** Something of this handler, or of any, may be due at that time. */
   expect(due: number, name?: string): void {
+    if (name === undefined || this.named(name)?.declared) this.respite.endBy(due);
     for (const page of name === undefined ? this.pages : [this.pageOf.get(name)]) {
       if (page) page.wakeAt = Math.min(page.wakeAt, due);
     }
   }
 
-  /** When a page is next worth a poll, its backlog aside. */
+  /** When those that the last poll left out are next worth one, their backlog aside. */
   wakeAt(now: number): number {
-    let soonest = Infinity;
+    let soonest = this.respite.wakeAt(now);
     for (const page of this.pages) soonest = Math.min(soonest, this.wakeAtOf(page, now));
     return soonest;
   }
@@ -112,20 +121,25 @@ export class HandlerRoll {
    *
    * @param position How many unanswered polls come before it.
    * @param wanted Handlers to name whichever page they are on.
+   * @param isBehind Whether more polls are sure to follow.
    */
   call(
     position: number,
     now: number,
     wanted: readonly ServedHandler[],
     canOffer: (handler: ServedHandler) => boolean,
+    isBehind: boolean,
   ): readonly ServedHandler[] {
-    return (this.unanswered[position] ??= this.choose(now, wanted, canOffer)).handlers;
+    return (this.unanswered[position] ??= this.choose(now, wanted, canOffer, isBehind)).handlers;
   }
 
   /** Takes the next poll's reply. Returns that poll's handlers, of which some may be gone by now. */
   follow(request: PollRequest, reply: PollReply): (name: string) => ServedHandler {
-    const { named, page } = this.unanswered.shift()!;
+    const { named, page, isBrief } = this.unanswered.shift()!;
     this.stamp = reply.quietStamp;
+    if (!isBrief) {
+      this.respite.endBy(reply.backlog.some((name) => named(name).declared) ? 0 : reply.wakeAt);
+    }
     if (page) {
       page.stamp = reply.quietStamp;
       page.wakeAt = Math.min(page.wakeAt, reply.pageWakeAt ?? reply.wakeAt);
@@ -142,12 +156,16 @@ export class HandlerRoll {
     now: number,
     wanted: readonly ServedHandler[],
     canOffer: (handler: ServedHandler) => boolean,
+    isBehind: boolean,
   ): Call {
+    const isDue = (page: Page): boolean =>
+      this.wakeAtOf(page, now) <= now || page.backlog.some(canOffer);
+    const hasAny = this.byName.size > this.brief.handlers.length;
+    const wantsBrief = isBehind && hasAny && wanted.length === 0 && ![...this.pages].some(isDue);
+    if (this.respite.take(now, wantsBrief)) return this.brief;
     if (this.pages.size === 0) return this.fixed;
     const isWanted = (page: Page): boolean =>
-      (this.pages.size === 1 && page.handlers.size <= MOST_IN_EVERY_POLL) ||
-      this.wakeAtOf(page, now) <= now ||
-      page.backlog.some(canOffer);
+      (this.pages.size === 1 && page.handlers.size <= MOST_IN_EVERY_POLL) || isDue(page);
     const page = [...this.pages].sort((a, b) => a.turn - b.turn).find(isWanted);
     if (page) {
       Object.assign(page, { wakeAt: Infinity, backlog: [], namedAt: now, turn: ++this.turn });

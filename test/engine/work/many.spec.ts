@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { Duty } from '../../../lib/engine/work/duty.js';
+import { HandlerRoll } from '../../../lib/engine/work/handler-roll.js';
 import { Cron, Interval } from '../../../lib/index.js';
 import { RedisShard } from '../../../lib/source/redis/redis.shard.js';
 import { commandCounts } from '../../faults/support/checks.js';
@@ -110,6 +111,46 @@ it('does not look at idle declared schedules for each run, and still runs one th
   expect(zrange / evalsha).toBeLessThan(40);
 });
 
+describe('the polls of a backlog', () => {
+  const served = (name, declared): any => ({ name, declared });
+  let roll;
+
+  function poll(now, reply = {}, isBehind = true) {
+    const names = roll.call(0, now, [], () => true, isBehind).map(({ name }) => name);
+    roll.follow({ settlements: [] }, { backlog: ['work'], wakeAt: Infinity, ...reply });
+    return names.join();
+  }
+
+  beforeEach(() => {
+    roll = new HandlerRoll([served('work', false)], 10_000);
+    roll.add(served('cron', true), false);
+  });
+
+  it('leave out decorated schedules for 100 ms, and then ask for a whole poll', () => {
+    expect([1000, 1001, 1099].map((now) => poll(now))).toEqual(['work,cron', 'work', 'work']);
+    expect(roll.wakeAt(1099)).toBe(1100);
+    expect(poll(1100)).toBe('work,cron');
+    expect(roll.wakeAt(1100)).toBe(Infinity);
+  });
+
+  it.each([
+    ['one is due', () => poll(1000, { wakeAt: 1020 })],
+    ['one has a backlog', () => poll(1000, { backlog: ['work', 'cron'] })],
+    ['one is announced', () => poll(1000) && roll.expect(1020, 'cron')],
+    ['anything may be due', () => poll(1000) && roll.expect(0)],
+    ['one is new', () => poll(1000) && roll.add(served('other', true), false)],
+    ['the clock was set back', () => poll(5000)],
+  ])('name them when %s', (_, before) => {
+    before();
+    expect(poll(1020)).toContain('cron');
+  });
+
+  it('name them when the backlog is over', () => {
+    poll(1000);
+    expect(poll(1001, {}, false)).toBe('work,cron');
+  });
+});
+
 /** A producer whose wake-ups are lost. */
 async function muteClient() {
   await redis.client.acl('SETUSER', 'mute', 'on', 'nopass', '~*', '+@all', '-publish');
@@ -122,6 +163,18 @@ it('finds by its next pulse what a lost wake-up would have told it', async () =>
   await (await muteClient()).add({ id: 'a', handler: 'work', delay: 300 });
   await store.journal.reach('completed');
   expect(await schedules.get('a')).toBeNull();
+});
+
+it('runs a decorated schedule whose wake-up was lost during a backlog', async () => {
+  const mute = await muteClient();
+  const work = handler('work', (run) => run.scheduleId === 'last' && mute.trigger('sync'), {
+    concurrency: 1,
+  });
+  const options = { pollInterval: '1m', lease: '3m' };
+  const schedules = await store.worker([work, job(Interval('1000d', { name: 'sync' }))], options);
+  const ids = [...range(20).map((n) => `item-${n}`), 'last'];
+  await schedules.addMany(ids.map((id) => ({ id, handler: 'work', delay: 0 })));
+  expect(await store.journal.reach('completed', 1, 'sync')).toHaveLength(1);
 });
 
 it('looks at a page again whose wake-up was lost before a poll for something else', async () => {
