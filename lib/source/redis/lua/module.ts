@@ -14,12 +14,8 @@ export interface LuaModule {
  * are fields of one table, and one function defines each when it is first read.
  */
 export function assemble({ needs, lua }: Omit<LuaModule, 'name'>): string {
-  const modules = new Set<LuaModule>();
-  const visit = (module: LuaModule): void => {
-    if (!modules.has(module)) module.needs.forEach(visit);
-    modules.add(module);
-  };
-  needs.forEach(visit);
+  const modules = new Set(needs);
+  for (const module of modules) for (const needed of module.needs) modules.add(needed);
   if (modules.size === 0) return lua;
   return `
 local MODULES = setmetatable({}, { __index = function(MODULES, moduleName)
