@@ -12,17 +12,12 @@ export function inStartOrder(
   claims: readonly Claim[],
   handlerNamed: (name: string) => ServedHandler,
 ): Ranked[] {
-  const ranked: Ranked[] = [];
   let handler: ServedHandler | undefined;
-  let isSorted = true;
-  for (const claim of claims) {
+  const ranked = claims.map((claim) => {
     if (handler?.name !== claim.handler) handler = handlerNamed(claim.handler);
-    const priority = claim.definition.policy.priority ?? handler.usual.priority;
-    const length = ranked.push({ claim, handler, priority });
-    isSorted &&= length === 1 || compare(ranked[length - 2], ranked[length - 1]) <= 0;
-  }
-  // Those of one lane come in order.
-  return isSorted ? ranked : ranked.sort(compare);
+    return { claim, handler, priority: claim.definition.policy.priority ?? handler.usual.priority };
+  });
+  return ranked.sort(compare);
 }
 
 function compare({ claim: a, priority }: Ranked, { claim: b, priority: other }: Ranked): number {
