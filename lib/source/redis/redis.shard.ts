@@ -34,6 +34,7 @@ import { decodePollReply } from './scripts/poll.script.js';
 import { rebuildScript } from './scripts/rebuild.script.js';
 import { renewScript } from './scripts/renew.script.js';
 import { saveLedgerScript } from './scripts/roster.script.js';
+import { writeScript } from './scripts/write.script.js';
 import {
   amendArgs,
   cancelArgs,
@@ -46,8 +47,7 @@ import {
   removeGroupArgs,
   removeLetterArgs,
   type WriteAnswer,
-  writeScript,
-} from './scripts/write.script.js';
+} from './write.codec.js';
 import type { ShardLink } from './shard-link.js';
 import { ShardReader } from './shard-reader.js';
 import type { Subscriptions } from './subscriptions.js';
