@@ -19,6 +19,8 @@ export class ShardLink {
   onDataLost: () => void = () => {};
   /** As last seen. It is also what the shard gets if it turns out to be empty. */
   format = FORMAT_VERSION;
+  /** In ms: that of the quickest call so far. */
+  roundTrip = Infinity;
   private epoch = '';
   /** The server's time minus `performance.now()`. */
   private offset?: number;
@@ -77,7 +79,9 @@ export class ShardLink {
 
   /** The server read its clock between our sending and now. Keep an estimate that still fits. */
   private learnTime(time: number, sentAt: number): void {
-    const lowest = time - performance.now();
+    const answeredAt = performance.now();
+    this.roundTrip = Math.min(this.roundTrip, answeredAt - sentAt);
+    const lowest = time - answeredAt;
     const fits = this.offset !== undefined && this.offset >= lowest && this.offset <= time - sentAt;
     if (!fits) this.offset = lowest;
   }

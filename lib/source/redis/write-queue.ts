@@ -4,6 +4,8 @@ import type { ShardLink } from './shard-link.js';
 
 export const BATCH_ITEMS = 250;
 export const BATCH_CHARS = 256 * 1024;
+/** Fewer are not worth a call before their callers' turn is over. */
+const SMALLEST_EARLY_CALL = 40;
 
 export interface Answer {
   readonly text: string;
@@ -39,13 +41,14 @@ export class WriteQueue {
   private readonly waiting: Batch[] = [];
   private last?: Batch;
   private number = 0;
-  private sending = false;
+  private isCalling = false;
   private failing = false;
 
   constructor(private readonly link: ShardLink) {}
 
   /** Adds an item to a call that others may share. Its first argument is sent only if it differs. */
   share(script: Script, args: readonly string[]): Share {
+    if (this.hasGatheredEnough()) this.sendNext();
     let batch = this.waiting.at(-1);
     if (batch?.script !== script || batch.items >= BATCH_ITEMS || batch.chars >= BATCH_CHARS) {
       batch = this.open(script);
@@ -87,20 +90,25 @@ export class WriteQueue {
       chars: 0,
     };
     this.waiting.push(this.last);
-    if (!this.sending) {
-      this.sending = true;
-      process.nextTick(() => this.sendNext());
-    }
+    if (!this.isCalling) process.nextTick(() => this.sendNext());
     return this.last;
   }
 
+  /**
+   * Once gathering has taken longer than a round trip, another call costs less than it gains: Redis
+   * then works on some writes while this process prepares the others.
+   */
+  private hasGatheredEnough(): boolean {
+    const [first] = this.waiting;
+    if (this.isCalling || !first || first.items < SMALLEST_EARLY_CALL) return false;
+    return performance.now() - first.queuedAt > this.link.roundTrip;
+  }
+
   private sendNext(): void {
+    if (this.isCalling) return;
     const batch = this.waiting.shift();
-    if (!batch) {
-      this.sending = false;
-      this.last = undefined;
-      return;
-    }
+    if (!batch) return void (this.last = undefined);
+    this.isCalling = true;
     // Time in the queue counts against a write only while Redis is not answering.
     const until =
       (this.failing ? batch.queuedAt : performance.now()) + this.link.connection.timeout;
@@ -120,6 +128,7 @@ export class WriteQueue {
   /** The callers go on first, so that their next writes share a call. */
   private goOn(failing: boolean): void {
     this.failing = failing;
+    this.isCalling = false;
     process.nextTick(() => this.sendNext());
   }
 }
