@@ -2,33 +2,29 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { show } from '../../schedule/input/validation.js';
 import { ScheduleError } from '../../schedule/schedule.error.js';
 import type { Clock } from '../../source/clock.js';
-import type { PollReply, PollRequest, ReplicaInfo } from '../../source/poll.types.js';
-import { ANY_HANDLER, type Shard } from '../../source/schedule.source.js';
+import type { PollReply, PollRequest } from '../../source/poll.types.js';
+import type { Shard } from '../../source/schedule.source.js';
 import { tallyOf } from '../../source/settlement.js';
-import type { DeclarationKeeper } from '../declarations/declaration-keeper.js';
 import type { EngineSettings } from '../engine.types.js';
 import { toError } from '../errors.js';
 import { randomId } from '../random-id.js';
 import type { Reporter } from '../reporter.js';
 import { encodeLog } from '../run-log/log.codec.js';
-import { Alarm } from './alarm.js';
 import type { Capacity } from './capacity.js';
 import { type Ask, Demand } from './demand.js';
-import { Duty } from './duty.js';
-import type { HandlerRoll } from './handler-roll.js';
 import { Lease } from './lease.js';
 import type { LimitPost } from './limit-post.js';
 import { PauseHearing } from './pause-hearing.js';
 import { PollSequence } from './poll-sequence.js';
-import { Pulse } from './pulse.js';
 import { Recovery } from './recovery.js';
 import type { Runner } from './runner.js';
 import type { ServedHandler } from './served-handler.js';
+import { Sleep } from './sleep.js';
 import { inStartOrder } from './start-order.js';
 import { Supersession } from './supersession.js';
 import type { Turns } from './turns.js';
 import { Upkeep } from './upkeep.js';
-import type { Origin, PendingSettlement } from './work.types.js';
+import type { Assignment, Origin, PendingSettlement } from './work.types.js';
 
 const PAUSE_AFTER_FAILURE_MS = 250;
 
@@ -44,18 +40,6 @@ export interface LoopContext {
   readonly nudge: () => void;
   /** Called about once a second while runs are held, and with each heartbeat otherwise. */
   readonly onWatch: () => void;
-}
-
-/** What a loop is for. Without a keeper of declarations, its shard has this replica's own timers. */
-export interface Assignment {
-  readonly shard: Shard;
-  readonly replica: string;
-  /** As it is at present. */
-  readonly info: () => ReplicaInfo;
-  readonly roll: HandlerRoll;
-  readonly deadLetterCaps: () => PollRequest['deadLetterCaps'];
-  readonly declarations?: DeclarationKeeper;
-  readonly post?: LimitPost;
 }
 
 type State =
@@ -91,10 +75,7 @@ export class ShardLoop implements Origin {
   private readonly recovery: Recovery;
   private readonly hearing: PauseHearing;
   private readonly supersession: Supersession;
-  private readonly pulse = new Pulse();
-  private readonly duty = new Duty();
-  private readonly dueAlarm: Alarm;
-  private readonly heartbeat: Alarm;
+  private readonly sleep: Sleep;
 
   constructor(
     private readonly assignment: Assignment,
@@ -119,19 +100,16 @@ export class ShardLoop implements Origin {
     this.upkeep = new Upkeep(this, startedAt, reporter, clock);
     this.hearing = new PauseHearing(this, runner);
     this.supersession = new Supersession(this, runner, reporter, clock);
-    const ask = (): void => this.ask();
-    this.dueAlarm = new Alarm(clock, () => shard.now(), ask);
-    this.heartbeat = new Alarm(
-      clock,
-      () => clock.monotonic(),
-      () => void this.beat(),
-      true,
-    );
+    this.sleep = new Sleep(this, assignment, this.recovery, settings, clock);
   }
 
   /** Why the last poll failed. */
   get failure(): Error | undefined {
     return 'error' in this.state ? this.state.error : undefined;
+  }
+
+  get hasLeft(): boolean {
+    return this.state.kind === 'left';
   }
 
   get polling(): boolean {
@@ -196,7 +174,7 @@ export class ShardLoop implements Origin {
       passes: ask.passes,
       watch: watches ? (settings.fastRecovery ? 'presence' : 'lease') : undefined,
       pageFrom: this.assignment.roll.pageFrom,
-      announces: this.duty.isShared || undefined,
+      announces: this.sleep.duty.isShared || undefined,
       besideRelease1: this.assignment.declarations?.seesRelease1,
       deadLetterCaps: this.assignment.deadLetterCaps(),
       log: logs ? encodeLog(settlements) : undefined,
@@ -206,8 +184,7 @@ export class ShardLoop implements Origin {
     };
     if (ask.isHalf) nudge();
     this.wanted = 'nothing';
-    this.dueAlarm.clear();
-    this.heartbeat.clear();
+    this.sleep.end();
     this.lease.notePoll(this.hasStake);
     this.lastFlight = this.fly(request, ask, this.lastFlight);
   }
@@ -224,8 +201,7 @@ export class ShardLoop implements Origin {
     const isReachable = !this.failure && sequence.isRegistered;
     if (this.state.kind === 'pausing') this.state.cancel();
     this.state = { kind: 'left' };
-    this.dueAlarm.clear();
-    this.heartbeat.clear();
+    this.sleep.end();
     this.lease.end();
     const unconfirmed = sequence.giveUp();
     if (unconfirmed > 0) {
@@ -238,10 +214,6 @@ export class ShardLoop implements Origin {
     if (!isReachable) return;
     await Promise.all([chores, this.upkeep.takeBack({ replica: sequence.replica })]);
     await assignment.declarations?.noteDeparture();
-  }
-
-  private get hasLeft(): boolean {
-    return this.state.kind === 'left';
   }
 
   /** Whether it has anything to lose with its lease. */
@@ -279,16 +251,7 @@ export class ShardLoop implements Origin {
   }
 
   private listen(): Promise<void> {
-    return this.shard.listen(this.sequence.replica, (due, name) => {
-      if (this.hasLeft) return;
-      const { roll } = this.assignment;
-      roll.expect(due, name);
-      if (name === undefined) this.ask('watch');
-      else if (roll.isPaged(name)) this.dueAlarm.bringForward(due);
-      else if (name === ANY_HANDLER || roll.named(name)) {
-        this.dueAlarm.bringForward(this.duty.timeFor(due));
-      }
-    });
+    return this.shard.listen(this.sequence.replica, this.sleep.hear);
   }
 
   private async follow(request: PollRequest, reply: PollReply, sentAt: number): Promise<void> {
@@ -320,44 +283,10 @@ export class ShardLoop implements Origin {
       this.context.onWatch();
     }
     this.assignment.declarations?.follow(request.replica, reply.revision, reply.now);
-    this.sleepAfter(request, reply);
+    this.sleep.begin(request.replica, reply);
 
     this.mustReconcile ||= reply.rewound;
     if (this.mustReconcile && this.sequence.isAnswered) await this.reconcile(request);
-  }
-
-  private sleepAfter({ replica }: PollRequest, reply: PollReply): void {
-    const { roll, declarations } = this.assignment;
-    const { wakeAt, now } = reply;
-    // With permits from another shard, each replica has times of its own.
-    const mayShare = this.shard.hearsAnnouncements && (this.post?.alone ?? true);
-    this.duty.follow(replica, mayShare ? declarations?.roster : undefined);
-    this.pulse.follow(reply);
-    // A holder watches too: its polls are its sign of life if its subscription breaks unnoticed.
-    this.awaitHeartbeat(this.recovery.nextWatch(reply.heldIds > 0));
-    const time = wakeAt > now ? this.duty.timeFor(wakeAt) : wakeAt;
-    this.dueAlarm.bringForward(Math.min(time, roll.wakeAt(now)));
-  }
-
-  private awaitHeartbeat(latest = Infinity): void {
-    const { settings, clock } = this.context;
-    const renewal = clock.monotonic() + Math.min(settings.pollInterval, settings.lease / 3);
-    this.heartbeat.bringForward(Math.min(renewal, latest));
-  }
-
-  private async beat(): Promise<void> {
-    const { shard, sequence } = this;
-    const stamp = this.pulse.take();
-    if (stamp === undefined) return this.ask();
-    const renewing = shard.renew(sequence.replica, this.context.settings.lease, false);
-    // The poll reports whatever is wrong.
-    if ((await renewing.catch(() => undefined)) !== stamp) return this.ask();
-    if (this.hasLeft) return;
-    this.lease.noteAnswer();
-    this.recovery.noteAnswer(shard.now());
-    this.assignment.declarations?.follow(sequence.replica, this.pulse.revision, shard.now());
-    this.dueAlarm.check();
-    this.awaitHeartbeat();
   }
 
   private startRuns(
