@@ -141,7 +141,9 @@ export class ShardLoop implements Origin {
 
   /** Renews the lease at once if handlers have kept the event loop from polling. */
   keepLease(now: number): void {
-    if (this.state.kind !== 'working' || !this.hasStake || !this.lease.takeOverdue(now)) return;
+    // Ends that the store has not confirmed, and claims on their way here, would be lost too.
+    const hasStake = this.hasStake || this.polling || this.sequence.hasUnsent;
+    if (this.state.kind !== 'working' || !hasStake || !this.lease.takeOverdue(now)) return;
     // The next poll reports whatever is wrong.
     this.shard.renew(this.sequence.replica, this.context.settings.lease).catch(() => {});
   }

@@ -21,6 +21,7 @@ function scripted() {
     poll: (request: object) =>
       new Promise((resolve, reject) => polls.push({ ...request, resolve, reject })),
     listen: async () => {},
+    renew: jest.fn(async () => {}),
     evict: jest.fn(async () => ({ recovered: 0, replaced: 0 })),
   };
   const runner: any = {
@@ -50,7 +51,7 @@ function scripted() {
   };
   const exchange = (fields = {}) => (loop.poll(1), answer(fields));
   const pass = (ms: number) => clock.step(clock.now() + ms);
-  return { loop, shard, runner, polls, answer, exchange, pass };
+  return { loop, clock, shard, runner, polls, answer, exchange, pass };
 }
 
 it('sleeps until the next entry is due', async () => {
@@ -112,6 +113,18 @@ it('aborts its runs and registers under a new name once it was evicted', async (
   loop.poll(1);
   expect(runner.abort).toHaveBeenCalledWith(loop, expect.objectContaining({ code: 'LEASE_LOST' }));
   expect(polls[2]).toMatchObject({ sequence: 1, replica: expect.not.stringMatching('first') });
+});
+
+it.each([
+  ['nothing', () => {}, 0],
+  ['the end of its last run unsent', (loop) => loop.settle({ hold: {}, move: 'complete' }), 1],
+  ['a poll under way', (loop) => loop.poll(1), 1],
+])("with %s, is renewed as need be while another shard's runs block", async (_, act, renewals) => {
+  const { loop, clock, shard, exchange } = scripted();
+  await exchange();
+  act(loop);
+  loop.keepLease(clock.monotonic() + 5000);
+  expect(shard.renew).toHaveBeenCalledTimes(renewals);
 });
 
 it('asks only for the sidings that it can use', async () => {
