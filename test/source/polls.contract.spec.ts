@@ -163,7 +163,7 @@ describe.each([
     await a.settle({
       hold,
       move: 'retry',
-      entry: retried(hold.entry, now),
+      entry: { ...retried(hold.entry), due: now },
     });
     const [retry] = await b.claim();
     expect(retry).toMatchObject({ side: true, entry: { stage: { failures: 1 } } });

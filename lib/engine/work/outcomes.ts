@@ -1,5 +1,5 @@
 import { afterOccurrence, afterRun, finished, isRecurring } from '../../schedule/entry/cadence.js';
-import { begun, freshEntry, retried, succeeding } from '../../schedule/entry/entry.js';
+import { begun, freshEntry, retried, succeeding, waiting } from '../../schedule/entry/entry.js';
 import type { Entry, PendingEntry } from '../../schedule/entry/entry.types.js';
 import type { Admission } from '../../schedule/policy/admission.js';
 import type { Ending } from '../../schedule/policy/ending.js';
@@ -167,7 +167,7 @@ export class Outcomes {
       return this.bury(task, run, 'failed', error, { durationMs, history, report });
     }
     const wait = retryDelay(task.policy.retry, run.attempt, Math.random());
-    const entry = retried(task.claim.entry, Math.ceil(task.origin.shard.now() + wait));
+    const entry = after(task, retried(task.claim.entry), wait);
     const logged = entryOf(task, run, 'failed', durationMs, detailsOf(error));
     this.settle(task, { move: 'retry', entry, history }, logged, (result) =>
       report(result === 'applied'),
@@ -222,7 +222,7 @@ function detailsOf(error: Error): LogEntry['details'] {
 }
 
 function after({ origin }: Task, entry: PendingEntry, wait: number): PendingEntry {
-  return { ...entry, due: Math.ceil(origin.shard.now() + wait) };
+  return waiting(entry, origin.shard.now(), wait);
 }
 
 /** The main entry that follows the task's, if the task has the main one and anything follows. */

@@ -38,10 +38,16 @@ export function begun(entry: PendingEntry): PendingEntry {
   return { ...entry, stage: { ...entry.stage, kind: 'begun' } };
 }
 
-/** The entry once an attempt has failed, to be tried again at `due`. */
-export function retried(entry: PendingEntry, due: number): PendingEntry {
+/** The entry once an attempt has failed, and another is to follow. */
+export function retried(entry: PendingEntry): PendingEntry {
   const { failures, recoveries } = entry.stage;
-  return { ...entry, due, stage: { kind: 'begun', failures: failures + 1, recoveries } };
+  return { ...entry, stage: { kind: 'begun', failures: failures + 1, recoveries } };
+}
+
+/** The entry once it is put off. One that has begun notes from when, in case the clock is wrong. */
+export function waiting(entry: PendingEntry, now: number, wait: number): PendingEntry {
+  const since = hasBegun(entry) ? Math.floor(now) : entry.since;
+  return { ...entry, due: Math.ceil(now + wait), since };
 }
 
 /** The entry once it has been taken from a replica that died or lost its lease. */

@@ -39,7 +39,10 @@ export interface PendingEntry {
   readonly cause: Cause;
   readonly stage: Stage;
   readonly past: Past;
-  /** When the first of the adds that `maxWait` has merged into this one was made. */
+  /**
+   * From when its wait counts: the first of the adds that `maxWait` has merged into this one, or
+   * once it has begun, the end of its last run.
+   */
   readonly since?: number;
   readonly unknown?: UnknownFields;
 }

@@ -1,7 +1,7 @@
 import { nextOccurrence } from '../timing/occurrences.js';
 import { carryOf, entryAt, owedBy, type Recurring } from './cadence.js';
 import { owing } from './debt.js';
-import { hasBegun, isPending } from './entry.js';
+import { hasBegun, isPending, waiting } from './entry.js';
 import type { Entry, PendingEntry } from './entry.types.js';
 
 /** The clock may have run on unseen for this long before it was set back. */
@@ -29,6 +29,20 @@ export function rewound(
   now: number,
 ): Entry | undefined {
   if (!isPending(entry)) return undefined;
+  const { at, due, since = now } = entry;
+  const waitsWrongly = hasBegun(entry) && at <= now && since > now + MARGIN_MS;
+  if (!waitsWrongly) return replanned(definition, entry, ran, step, now);
+  const sooner = waiting(entry, now, Math.max(0, due - since));
+  return replanned(definition, sooner, ran, step, now) ?? sooner;
+}
+
+function replanned(
+  definition: Recurring,
+  entry: PendingEntry,
+  ran: readonly number[],
+  step: ClockStep,
+  now: number,
+): Entry | undefined {
   const hasCome = entry.at <= now;
   const then = carryOf(entry)?.then ?? undefined;
   if (hasCome && then === undefined) return undefined;
@@ -76,5 +90,5 @@ function seenThrough(
     return undefined;
   }
   const carry = { owed, missed: 0, then };
-  return { ...entry, due: now, cause: { kind: 'carried', carry }, past: next.past };
+  return { ...waiting(entry, now, 0), cause: { kind: 'carried', carry }, past: next.past };
 }

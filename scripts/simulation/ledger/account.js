@@ -29,7 +29,7 @@ export class Occurrence {
   letter;
   /** @type {string | undefined} The name of the backfill that asked for it. */
   backfill;
-  /** @type {number | undefined} When the first of the adds that `maxWait` merged was made. */
+  /** @type {number | undefined} From when its `maxWait`, or its wait for a retry, counts. */
   since;
 
   /**

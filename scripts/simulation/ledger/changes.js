@@ -313,7 +313,12 @@ export function declare(write, definition) {
  */
 export function rewind({ ledger, replica, decidedAt: now }, account) {
   const begun = account.line.filter(({ hasBegun }) => hasBegun);
-  for (const occurrence of begun) if (occurrence.at > now) occurrence.due = now;
+  for (const occurrence of begun) {
+    const { at, due, since = now } = occurrence;
+    if (at > now) Object.assign(occurrence, { due: now, since: now });
+    else if (since > now + 60_000)
+      Object.assign(occurrence, { due: now + due - since, since: now });
+  }
   const history = account.historyReadBy.get(replica) ?? [];
   const ran = [...history, ...begun.map(({ at }) => at)].filter((at) => at !== undefined);
   account.done.push(...ran);

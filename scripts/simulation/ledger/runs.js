@@ -252,8 +252,10 @@ export function settled(ledger, settlement, result) {
     ledger.letters.set(letter.id, { occurrence, definition: hold.definition });
   } else if (settlement.move === 'retry') {
     awaitRetry(hold, settlement.entry.due);
+    occurrence.since = settlement.entry.since;
   } else if (settlement.move === 'snooze') {
     occurrence.due = (hold.endedAt ?? NaN) + (hold.snooze ?? NaN);
+    occurrence.since = hold.endedAt;
   } else if (settlement.move === 'skip' && result === 'applied') {
     const circumstances = { account, policy, now: Math.max(hold.claimedAt, occurrence.at) };
     skip(ledger, circumstances, settlement.count, ['missed', 'late', 'overlap']);

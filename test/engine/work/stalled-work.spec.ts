@@ -1,6 +1,12 @@
 import { describe, expect, it } from '@jest/globals';
 import { Test } from '@nestjs/testing';
-import { Cron, Interval, RedisScheduleModule, ScheduleService } from '../../../lib/index.js';
+import {
+  Cron,
+  Interval,
+  RedisScheduleModule,
+  ScheduleService,
+  SnoozeError,
+} from '../../../lib/index.js';
 import { closeAfterTest, logged } from '../../support/app.js';
 import { until } from '../../support/until.js';
 import { Fleet, HOUR, MINUTE, SECOND, START } from '../support/fleet.js';
@@ -125,6 +131,41 @@ describe('a clock that is set back', () => {
       expect(fleet.planned(SECOND)).toEqual([1, 60, 120]);
     },
   );
+
+  it.each([
+    ['a retry', new Error('declined')],
+    ['a snooze', new SnoozeError('20s')],
+  ])('counts %s afresh that holds up a cron from before the wrong time', async (_, thrown) => {
+    const fleet = new Fleet();
+    const work = () => fleet.journal.runs().length < 3 && Promise.reject(thrown);
+    const { schedules } = await fleet.boot([handler('work', work)]);
+    await schedules.add({ ...ID, cron: '* * * * *', retry: { attempts: 3, initialDelay: '20s' } });
+    await fleet.advance('61s');
+    shiftClock(fleet, HOUR);
+    await fleet.advance('12s');
+    shiftClock(fleet, -HOUR);
+    await fleet.advanceTo('190s');
+    expect(fleet.planned(MINUTE).slice(0, 3)).toEqual([1, 1, 1]);
+    expect(fleet.planned(MINUTE).at(-1)).toBe(3);
+    expect(fleet.starts(SECOND)[2]).toBeGreaterThan(90);
+  });
+
+  it('leaves a long retry alone that counted from the right time', async () => {
+    const fleet = new Fleet();
+    const { schedules } = await fleet.boot([handler('work', fail)]);
+    await schedules.add({
+      ...ID,
+      cron: '* * * * *',
+      retry: { attempts: 2, initialDelay: '1d', maxDelay: '1d' },
+    });
+    await fleet.advance('61s');
+    const { nextRunAt } = (await schedules.get('id'))!;
+    shiftClock(fleet, HOUR);
+    await fleet.advance('12s');
+    shiftClock(fleet, -HOUR);
+    await fleet.advance('1m');
+    expect(await schedules.get('id')).toMatchObject({ nextRunAt });
+  });
 
   it('repeats no occurrence that is in the history', async () => {
     const fleet = new Fleet();

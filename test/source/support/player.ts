@@ -150,7 +150,7 @@ export class Player {
     const moves: Record<string, Settlement> = {
       last: { hold, move: 'complete' },
       keep: { hold, move: 'complete', next: { ...ENDED, keep: 1000 }, history },
-      retry: { hold, move: 'retry', entry: retried(hold.entry, next.due) },
+      retry: { hold, move: 'retry', entry: { ...retried(hold.entry), due: next.due } },
       release: { hold, move: 'release', entry: begun(hold.entry) },
       park: { hold, move: 'park' },
       bury: buried(hold),
