@@ -202,11 +202,13 @@ export class Worker {
 
   private stalls(): Stall[] {
     const { settings, clock } = this.parts;
+    const replicas = this.keepers[0]?.roster?.replicas ?? [];
     return findStalls(
       this.context.runner.active,
       clock.monotonic(),
       settings.lease,
       settings.concurrency,
+      (name) => replicas.filter(({ handlers }) => handlers.includes(name)).length || 1,
     );
   }
 

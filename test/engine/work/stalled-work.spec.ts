@@ -210,6 +210,27 @@ it('names the one-offs that hang and fill the slots of their handler', async () 
   expect((await schedules.health()).warnings).toEqual([]);
 });
 
+it.each([
+  [{ globalConcurrency: 4 }, 1, true],
+  [{ globalConcurrency: 5 }, 2, true],
+  [{ perGroup: { concurrency: 2 } }, 1, true],
+  [{ globalConcurrency: 5 }, 1, false],
+  [{ perGroup: { concurrency: 3 } }, 1, false],
+  [{ globalConcurrency: 4, timeout: '1h' }, 1, false],
+])('with %j on %d replicas, warns of four hung runs: %s', async (options, replicas, warns) => {
+  const fleet = new Fleet();
+  let schedules;
+  for (let n = 0; n < replicas; n++) {
+    ({ schedules } = await fleet.boot([handler('work', () => fleet.sleep('10m'), options)]));
+  }
+  await schedules.addMany(
+    range(4).map((n) => ({ ...ID, id: `hung-${n}`, group: `${n % 2}`, delay: 0 })),
+  );
+  await fleet.advance('1m');
+  expect(/hung-\d/.test(logged('warn').join())).toBe(warns);
+  await fleet.advance('10m');
+});
+
 it('names no dead letter when a perReplica method fails', async () => {
   const fleet = new Fleet();
   await fleet.boot([job(Interval(1000, { perReplica: true }), fail)]);
