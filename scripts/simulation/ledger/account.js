@@ -29,6 +29,8 @@ export class Occurrence {
   letter;
   /** @type {string | undefined} The name of the backfill that asked for it. */
   backfill;
+  /** Of a backfill: the latest time at which it may have had its turn when the clock was set back. */
+  turnGivenBy = -Infinity;
   /** @type {number | undefined} From when its `maxWait`, or its wait for a retry, counts. */
   since;
 

@@ -165,6 +165,11 @@ export class Ledger {
     const [{ perGroup }] = this.limits;
     const closed = perGroup ? this.time.now() + LONGEST_CLOSED_TURN_MS : -Infinity;
     if (ms < 0) this.turnsClosedUntil = Math.max(this.turnsClosedUntil, closed);
+    for (const { open } of ms < 0 ? this.accounts.values() : []) {
+      for (const each of open.filter(({ backfill, hold }) => backfill && !hold)) {
+        each.turnGivenBy = Math.max(each.turnGivenBy, this.time.now());
+      }
+    }
     if (ms < -60_000) this.setBack.noticedBy = new Set(this.polled);
     else if (ms < 0) this.setBack.waitedOut -= ms;
   }

@@ -99,11 +99,9 @@ export function checkProgress(ledger, places) {
     const isReady = replicas.some((replica) => canStart(ledger, replica, account));
     account.readySince = isReady ? (account.readySince ?? time.elapsed) : undefined;
     if (time.elapsed - (account.readySince ?? Infinity) < PATIENCE_MS) continue;
-    if (
-      account.definition.handler === LIMITED &&
-      time.now() < ledger.turnsClosedUntil + PATIENCE_MS
-    ) {
-      ledger.excuse('group closed across a step back');
+    const excuse = excuseToWait(ledger, account);
+    if (excuse) {
+      ledger.excuse(excuse);
       account.readySince = undefined;
       continue;
     }
@@ -131,6 +129,24 @@ export function checkProgress(ledger, places) {
       demand(false, 'stalled', `${replica.name} neither runs nor settles ${occurrence}.`);
     }
   }
+}
+
+/**
+ * What the store noted by a clock that was ahead waits until the clock has caught up.
+ *
+ * @param {Ledger} ledger
+ * @param {Account} account
+ */
+function excuseToWait({ time, turnsClosedUntil }, { definition, open }) {
+  const since = time.now() - PATIENCE_MS;
+  if (definition.handler === LIMITED && since < turnsClosedUntil) {
+    return 'group closed across a step back';
+  }
+  const due = open.filter(({ hold, due }) => !hold && due <= since);
+  const isAhead = due.some(({ turnGivenBy }) => since < turnGivenBy);
+  return isAhead && due.every(({ backfill }) => backfill)
+    ? 'backfill across a step back'
+    : undefined;
 }
 
 /**
