@@ -22,6 +22,7 @@ const DAMAGE: [string, (record: string) => string | Buffer][] = [
   ['encoding', () => Buffer.from([0xff, 0x1e, 0x1f, 0x00, 0xfe])],
   ['due time', field(2, 'soon')],
   ['progress', field(6, '{"at":')],
+  ['grid', field(6, '{"carry":{"owed":[],"missed":0,"then":null,"grid":"soon"}}')],
   ['spec', field(7, '{"zone":"Europe/Ber')],
   ['payload', field(8, '={"cut":')],
   ['end', (record) => record.slice(0, record.lastIndexOf(US))],

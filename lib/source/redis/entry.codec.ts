@@ -103,7 +103,7 @@ function stageOf(marks: string, failures: number): Stage {
 function readNotes(json: string): Notes {
   const notes = JSON.parse(json) as Notes;
   const { at = 0, count = 0, failures = 0, since = 0, keep = 0, done = [], carry } = notes;
-  const carried = carry ? [carry.missed, carry.then ?? 0, ...carry.owed] : [];
+  const carried = carry ? [carry.missed, carry.then ?? 0, carry.grid ?? 0, ...carry.owed] : [];
   const numbers = [at, count, failures, since, keep, ...done, ...carried];
   if (!json.startsWith('{') || !numbers.every(isStorable)) {
     throw new Error('its progress is damaged');
