@@ -61,7 +61,10 @@ export interface LimitRequest extends Partial<LimitNotes> {
 export interface LimitReply {
   /** For the claims of this poll. There may be more than those need. */
   readonly permits: readonly Permit[];
-  /** One for each ask. `after` says in how many ms a group's rate has room, if that is long. */
+  /**
+   * One for each ask. If a group's wait is long, `after` says in how many ms to ask again: only once
+   * the line has been served, or the same shard would win the race for each window.
+   */
   readonly answers: readonly { readonly permits: readonly Permit[]; readonly after?: number }[];
   /** Groups that have their turn and need permits. No other replica is told of them for a while. */
   readonly wants: readonly Want[];

@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import type { Limit } from '../../lib/schedule/policy/limits.js';
-import type { LimitNotes } from '../../lib/source/limits.types.js';
+import { type LimitNotes, RECHECK_MS } from '../../lib/source/limits.types.js';
 import { useRedis } from '../support/redis-server.js';
 import { until } from '../support/until.js';
 import { completed, HOUR, oneOff, openMemory, openRedis, TestReplica } from './support/sources.js';
@@ -101,11 +101,17 @@ describe.each([
     ]);
   });
 
-  it('keeps no line for a long wait, and tells each shard the time', async () => {
-    const { tell, ask, names } = await lineUp({ max: 1, window: HOUR }, [1]);
-    const reply = await tell({ started: [[names[0], 0]], ended: names, asks: [ask(2)] });
-    expect(reply.answers).toEqual([{ permits: [], after: expect.closeTo(HOUR, -4) }]);
+  it('keeps the line through a long wait, and has no shard ask before it is served', async () => {
+    const limit = { max: 1, window: HOUR };
+    const { tell, ask, names } = await lineUp(limit, [1]);
+    const reply = await tell({ started: [[names[0], 0]], ended: names, asks: [ask(2), ask(0)] });
+    const told = { permits: [], after: expect.closeTo(HOUR + RECHECK_MS, -3) };
+    expect(reply.answers).toEqual([told, told]);
     expect(reply.wakeAt - reply.now).toBeGreaterThan(3000);
+    // A higher limit stands in for the end of the window.
+    limit.max = 4;
+    await tell({ asks: [ask(5)] });
+    expect((await tell({})).served.map(([shard]) => shard)).toEqual([1, 2]);
   });
 });
 

@@ -6,6 +6,7 @@ import {
   type Pause,
   type PauseResult,
   type PermitAsk,
+  RECHECK_MS,
   recheckAfter,
 } from '../limits.types.js';
 import type { PollRequest } from '../poll.types.js';
@@ -116,9 +117,9 @@ export class MemoryLimits {
     if (group === undefined) return { permits };
     const now = this.store.now();
     if (at === undefined) this.waitersOf(handler).stir(group, shard);
-    else if (maySooner || at < recheckAfter(now)) this.waitersOf(handler).add(group, ask, at);
-    else return { permits, after: at - now };
-    return { permits };
+    else this.waitersOf(handler).add(group, ask, at);
+    const isLong = at !== undefined && at >= recheckAfter(now) && !maySooner;
+    return isLong ? { permits, after: at - now + RECHECK_MS } : { permits };
   }
 
   private waitersOf(handler: string): MemoryWaiters {

@@ -59,11 +59,8 @@ export class MemoryWaiters {
         left -= count;
         line.shards.delete(shard);
       }
-      const { at, maySooner } = permits.room(handler, group, limit);
-      line.at = at ?? recheck;
-      // Shards are told of a long wait when they ask again.
-      const isLong = at !== undefined && at >= recheck && !maySooner;
-      if (isLong || line.shards.size === 0) this.lines.delete(group);
+      line.at = permits.room(handler, group, limit).at ?? recheck;
+      if (line.shards.size === 0) this.lines.delete(group);
     }
     return opened;
   }

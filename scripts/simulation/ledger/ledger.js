@@ -14,8 +14,8 @@ import { demand } from './violation.js';
 
 /** @typedef {'completed' | 'dead' | 'skipped' | 'cancelled' | 'deleted'} Fate */
 
-/** No window of a history is longer, and a turn that nobody opens does so itself by then. */
-const LONGEST_CLOSED_TURN_MS = 3000;
+/** A history's longest window, and the 2 s after which a turn that nobody opens does so itself. */
+const LONGEST_CLOSED_TURN_MS = 4500;
 
 /** The fates that the store counts. */
 export const COUNTED = /** @type {const} */ (['completed', 'dead', 'skipped', 'cancelled']);

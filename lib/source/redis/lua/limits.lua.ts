@@ -1,10 +1,11 @@
-import type {
-  GroupCount,
-  LimitReply,
-  LimitRequest,
-  Opening,
-  PermitAsk,
-  Want,
+import {
+  type GroupCount,
+  type LimitReply,
+  type LimitRequest,
+  type Opening,
+  type PermitAsk,
+  RECHECK_MS,
+  type Want,
 } from '../../limits.types.js';
 import { escapeText, fieldsOf, GS, unescapeText, US } from '../text.js';
 import { GroupQueues } from './group-queues.lua.js';
@@ -50,10 +51,9 @@ local function answer(asks, poll)
     local left, at, maySooner = room(key, limit)
     if group and left > 0 then
       stopWaiting(handler, group, shard)
-    elseif group and (maySooner or at < Permits.RECHECK) then
-      Waiters.add(handler, group, shard, asks.waiting[i], at)
     elseif group then
-      after = digits(at - now)
+      Waiters.add(handler, group, shard, asks.waiting[i], at, limit)
+      if at >= Permits.RECHECK and not maySooner then after = digits(at - now + ${RECHECK_MS}) end
     end
     -- Each permit has the separator of fields in it, and nothing else does.
     answers[#answers + 1] = after

@@ -3,12 +3,12 @@ import { Lanes } from './lanes.lua.js';
 import type { LuaModule } from './module.js';
 import { Permits } from './permits.lua.js';
 
-/** Longer than a refused group waits before it asks again. */
+/** Beyond its rate's window, longer than a refused group waits before it asks again. */
 const LIFE_MS = 10_000;
 
 /**
  * The shards that wait at a home for their groups' permits. A shard asks again by itself after a
- * while, so these keys only save time, and may be lost.
+ * while, so these keys only save time and keep the order, and may be lost.
  *
  * - `waiters:<handler>` has for each group its `shard:count,` in order.
  * - `reopens:<handler>` has the same groups by when they may have room.
@@ -38,13 +38,14 @@ local function set(handler, group, list, at)
 end
 
 -- Takes an ask that was refused until a time. A shard that is waiting already keeps its place.
-local function add(handler, group, shard, count, at)
+local function add(handler, group, shard, count, at, limit)
   local list = call('HGET', listsOf(handler), group) or ''
   if not find(',' .. list, ',' .. shard .. ':', 1, true) then list = list .. shard .. ':' .. count .. ',' end
   set(handler, group, list, at)
   exists[handler] = true
-  call('PEXPIRE', listsOf(handler), ${LIFE_MS})
-  call('PEXPIRE', timesOf(handler), ${LIFE_MS})
+  local life = digits((limit.window or 0) + ${LIFE_MS})
+  call('PEXPIRE', listsOf(handler), life)
+  call('PEXPIRE', timesOf(handler), life)
 end
 
 -- Takes an ask that was granted. There may be room for the others too.
@@ -63,7 +64,7 @@ end
 
 local function serveGroup(spare, group, limit, poll)
   local key, list = Permits.keyOf(spare.handler, group), call('HGET', listsOf(spare.handler), group) or ''
-  local left, at, maySooner = Permits.room(key, limit)
+  local left, at = Permits.room(key, limit)
   while left > 0 and list ~= '' do
     local shard, count, rest = match(list, '^(%d+):(%d+),(.*)$')
     local names = {}
@@ -72,9 +73,7 @@ local function serveGroup(spare, group, limit, poll)
     for i = 1, math.max(1, #names) do poll.opened[#poll.opened + 1] = shard .. US .. (names[i] or key) end
     list, left, spare.count = rest, left - count, spare.count - #names
   end
-  if list ~= '' and not at then at, maySooner = select(2, Permits.room(key, limit)) end
-  -- Shards are told of a long wait when they ask again.
-  if at and at >= Permits.RECHECK and not maySooner then list = '' end
+  if list ~= '' and not at then at = select(2, Permits.room(key, limit)) end
   set(spare.handler, group, list, at or Permits.RECHECK)
 end
 
