@@ -175,6 +175,8 @@ function carryOver({ ledger, replica, decidedAt: now }, account, definition, ski
  */
 export function retime(write, account, definition) {
   const hadNow = hasOccurrenceAt(account, write.decidedAt);
+  // A one-off that a step back has put ahead again during the call is not owed.
+  if (!account.recurs) account.withdraw(({ at }) => at > write.ledger.time.now());
   carryOver(write, account, definition, write.skipped);
   if (!recurs(definition.timing)) account.history = [];
   const keepsLine = account.recurs && recurs(definition.timing);

@@ -11,6 +11,8 @@ import { demand } from './violation.js';
 export const LIMITED = 'work';
 /** For how long a sound replica may have a permit and no run. */
 const LONGEST_IDLE_MS = 5000;
+/** A turn that a lost replica had taken opens by itself, and a start then takes three calls. */
+const RESTART_MS = 1000;
 
 /**
  * @param {Limits} limits
@@ -117,7 +119,7 @@ export function mayBeFull(ledger, replica, definition) {
   return boundsOn(replica.limits, definition).some(({ concurrency, rateLimit, covers }) => {
     if (!concurrency && !rateLimit) return false;
     // Nobody knows what a troubled replica has started, and so its permits count as starts.
-    if (time.elapsed <= upsetAt + (rateLimit?.window ?? 0)) return true;
+    if (time.elapsed <= upsetAt + (rateLimit?.window ?? 0) + RESTART_MS) return true;
     const own = taken.filter((hold) => covers(hold) && hold.replica.state !== 'gone');
     if (own.length >= (concurrency ?? Infinity)) return true;
     if (!rateLimit) return false;
