@@ -137,9 +137,8 @@ export class HandlerRoll {
   follow(request: PollRequest, reply: PollReply): (name: string) => ServedHandler {
     const { named, page, isBrief } = this.unanswered.shift()!;
     this.stamp = reply.quietStamp;
-    if (!isBrief) {
-      this.respite.endBy(reply.backlog.some((name) => named(name).declared) ? 0 : reply.wakeAt);
-    }
+    const isOwed = reply.backlog.some((name) => named(name).declared);
+    if (!isBrief) this.respite.follow(isOwed, reply.wakeAt);
     if (page) {
       page.stamp = reply.quietStamp;
       page.wakeAt = Math.min(page.wakeAt, reply.pageWakeAt ?? reply.wakeAt);

@@ -9,12 +9,22 @@ export class Respite {
   private from = Infinity;
   private until = -Infinity;
   private isTaken = false;
+  private isOwed = false;
 
   /** Whether a poll that `wants` to may leave them out. If not, it is a whole one. */
   take(now: number, wants: boolean): boolean {
     this.isTaken = wants && this.from <= now && now < this.until;
-    if (!this.isTaken) [this.from, this.until] = [now, now + LONGEST_MS];
+    if (!this.isTaken) [this.from, this.until] = [now, this.isOwed ? 0 : now + LONGEST_MS];
     return this.isTaken;
+  }
+
+  /**
+   * Takes a whole poll's reply. While one of them waits for a slot no span begins, since a poll that
+   * left it out would take that slot.
+   */
+  follow(isOwed: boolean, wakeAt: number): void {
+    this.isOwed = isOwed;
+    this.endBy(isOwed ? 0 : wakeAt);
   }
 
   endBy(due: number): void {

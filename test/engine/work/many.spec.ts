@@ -145,6 +145,13 @@ describe('the polls of a backlog', () => {
     expect(poll(1020)).toContain('cron');
   });
 
+  it('name them while one waits for a slot, also in a poll that is sent ahead', () => {
+    const sent = (now) => [0, 1].map((place) => roll.call(place, now, [], () => true, true).length);
+    poll(1000, { backlog: ['work', 'cron'] });
+    expect(sent(1001)).toEqual([2, 2]);
+    expect([1001, 1001, 1002, 1003].map((now) => poll(now)).at(-1)).toBe('work');
+  });
+
   it('name them when the backlog is over', () => {
     poll(1000);
     expect(poll(1001, {}, false)).toBe('work,cron');
