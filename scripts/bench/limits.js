@@ -156,8 +156,8 @@ async function* manyGroups(replicas) {
       await replicas.boot({ shards, options: { perGroup: { concurrency: 1 } } });
       const ours = await drained(replicas, count);
       await until(async () => (await schedules.stats()).handlers[0].completed === count);
-      // The run log has a fixed length, whatever the groups.
-      const keys = (await redis.keys('{bench:*')).filter((key) => !key.endsWith(':log'));
+      // The run log and the replicas' last replies are bounded, whatever the groups.
+      const keys = (await redis.keys('{bench:*')).filter((key) => !/:log$|:receipt:/.test(key));
       const sizes = await Promise.all(keys.map((key) => redis.memory('USAGE', key)));
       const bytes = sizes.map(Number).reduce((sum, size) => sum + size);
       /** @type {Row} */

@@ -185,8 +185,6 @@ claims[0] = concat({ ${REPLY.map((name) => `answer.${name}`).join(', ')} }, RS)
 local text = concat(claims, RS, 0, #claims)
 call('HSET', POLLS, replica, sequence)
 call('SET', RECEIPT, text)
--- The replica has the reply before this one. An idle shard would keep its claims for long.
-if #claims == 0 and not request.ahead then call('DEL', BASE .. 'receipt:' .. replica .. ':' .. (sequence + 1) % 2) end
 return reply(text)
 `,
 );
