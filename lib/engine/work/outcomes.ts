@@ -125,6 +125,7 @@ export class Outcomes {
       policy.keepFinished,
     );
     task.claim = { ...claim, side: true };
+    task.advancedTo = next;
     origin.settle({ hold: claim, move: 'advance', next });
   }
 
@@ -226,12 +227,13 @@ function after({ origin }: Task, entry: PendingEntry, wait: number): PendingEntr
 }
 
 /** The main entry that follows the task's, if the task has the main one and anything follows. */
-function successorOf({ claim, origin, policy, claimedAt }: Task): {
+function successorOf({ claim, origin, policy, claimedAt, advancedTo }: Task): {
   next?: Entry;
   overlapped?: number;
 } {
   const { definition, entry, side } = claim;
-  if (side) return {};
+  // A failover may have lost the advance, and the cadence would then end with this entry.
+  if (side) return { next: advancedTo };
   if (!isRecurring(definition)) {
     const stays = definition.declared || policy.keepFinished > 0;
     return stays

@@ -1,3 +1,4 @@
+import type { Entry } from '../../schedule/entry/entry.types.js';
 import type { EffectivePolicy } from '../../schedule/policy/policy.types.js';
 import type {
   Claim,
@@ -49,4 +50,6 @@ export interface Task {
   /** The store's time at the claim. */
   readonly claimedAt: number;
   claim: Claim;
+  /** The main entry that was filed as its run started, where runs may overlap. */
+  advancedTo?: Entry;
 }
