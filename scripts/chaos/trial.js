@@ -165,6 +165,8 @@ async function addStanding(plan, seed, schedules, hasRelease1) {
     await schedules.addMany(workload.standing);
     await Promise.all(workload.scripts.map((script) => schedules.addScript(script)));
     if (Date.now() < start) return { workload, start };
+    // A replacement would keep what has come due meanwhile.
+    await schedules.deleteMany([...workload.standing, ...workload.scripts].map(({ id }) => id));
   }
 }
 
