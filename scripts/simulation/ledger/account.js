@@ -84,8 +84,8 @@ export class Account {
   next = Infinity;
   /** @type {number[]} Instants that have run and must not again. */
   done = [];
-  /** @type {number | undefined} The instant of the one-off that ended last. */
-  endedInstant;
+  /** @type {number | undefined} The instant of the one-off that last ended or was triggered. */
+  formerInstant;
   /** @type {(number | undefined)[]} The planned times of its last ten runs; none for a trigger. */
   history = [];
   /** @type {Map<Replica, Account['history']>} As each worker last read it. */

@@ -123,9 +123,9 @@ function store(write, account, definition) {
   demand(ifExists !== 'keep' && ifExists !== 'error', 'lost', `"${id}" is overwritten.`);
   if (changesNothing(account, definition)) return;
   if (ifExists === 'update') {
-    // The call found the same one-off, which has ended before the edit arrives.
+    // The call found the same one-off, which has ended or was triggered before the edit arrives.
     const isEdit = !put && !write.amendment?.entry;
-    const isOvertaken = isEdit && account.endedInstant === START + (timing.at ?? NaN);
+    const isOvertaken = isEdit && account.formerInstant === START + (timing.at ?? NaN);
     const change =
       isOvertaken || hasSameCadence(account, definition) ? changes.amend : changes.retime;
     return change(write, account, definition);
@@ -248,7 +248,10 @@ export const trigger = (id) =>
       }
       account.isPaused = false;
       own.due = Math.min(own.due, now);
-      if (!own.hasBegun && !own.letter) Object.assign(own, { at: now, trigger: name });
+      if (!own.hasBegun && !own.letter) {
+        account.formerInstant = own.at;
+        Object.assign(own, { at: now, trigger: name });
+      }
     },
     (account) => !account.recurs && account.line[0]?.hold !== undefined,
   );

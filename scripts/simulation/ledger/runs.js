@@ -263,7 +263,7 @@ export function settled(ledger, settlement, result) {
 
   if (detached || !occurrence.inLine || account.open.includes(occurrence)) return;
   if (!account.recurs) {
-    account.endedInstant = occurrence.at;
+    account.formerInstant = occurrence.at;
     const isKept = policy.keepFinished + ledger.policyOf(account, replica).keepFinished > 0;
     if (isKept || account.isDeclared) account.done.push(instantOf(account, occurrence));
     else account.done = [];
