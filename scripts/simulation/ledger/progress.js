@@ -143,7 +143,7 @@ function excuseToWait({ time, turnsClosedUntil }, { definition, open }) {
     return 'group closed across a step back';
   }
   const due = open.filter(({ hold, due }) => !hold && due <= since);
-  const isAhead = due.some(({ turnGivenBy }) => since < turnGivenBy);
+  const isAhead = open.some(({ hold, turnGivenBy }) => !hold && since < turnGivenBy);
   return isAhead && due.every(({ backfill }) => backfill)
     ? 'backfill across a step back'
     : undefined;

@@ -239,6 +239,9 @@ export function settled(ledger, settlement, result) {
   if (current && (!detached || detached === 'cancelled') && hold.run && isKept) {
     const planned = occurrence.trigger || occurrence.backfill ? undefined : occurrence.at;
     current.history = [planned, ...current.history].slice(0, 10);
+  } else if (current?.recurs && move === 'bypass') {
+    // It leaves no history, so another replica's repair of the same step back brings it again.
+    current.done = current.done.filter((at) => at !== occurrence.at);
   }
   if (move === 'cancel' && !detached) account.begin(occurrence);
 
