@@ -115,13 +115,15 @@ describe.each([
   });
 });
 
-it('keeps no claim in a receipt once the replica has nothing to run', async () => {
+it('keeps no claim in a receipt two polls later', async () => {
   const { shard, base } = await openRedis(redis);
   const replica = new TestReplica(shard);
   await shard.put([oneOff('the-last-one', 1)]);
   await replica.settle(...(await replica.claim()).map(completed));
+  await replica.poll({});
   const receipts = await redis.client.mget(
     await redis.client.keys(`${base}receipt:${replica.id}*`),
   );
-  expect(receipts).toEqual([expect.not.stringContaining('the-last-one')]);
+  expect(receipts).toHaveLength(2);
+  expect(receipts.join()).not.toContain('the-last-one');
 });
