@@ -77,7 +77,9 @@ interface Finish {
 }
 
 /** With its claim's definition, a completion need not read the record. */
-export type Settlement = Move & { readonly hold: Hold & Partial<Pick<Claim, 'definition'>> };
+export type Settlement = Move & {
+  readonly hold: Hold & Partial<Pick<Claim, 'definition' | 'side'>>;
+};
 
 /**
  * - `applied`: as asked.

@@ -120,6 +120,8 @@ function likenessOf(settlement: Settlement): 'bare' | 'cadence' | undefined {
   if (settlement.move !== 'complete') return undefined;
   const { next, history, overlapped } = settlement;
   if (!next) return history || !settlement.hold.definition ? undefined : 'bare';
+  // A shortcut would overtake the advance that made it a side entry, if they share a poll.
+  if (settlement.hold.side) return undefined;
   return history && !overlapped && next.due !== null && encodeState(next) === ''
     ? 'cadence'
     : undefined;
