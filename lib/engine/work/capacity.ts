@@ -22,6 +22,8 @@ export interface Offer {
 export interface Allowance {
   readonly of: (handler: ServedHandler, free: number) => number;
   readonly inAll: (free: number) => number;
+  /** Whether it may ask again for what an offer has set aside: in all, or of the handler's slots. */
+  readonly reuses: (offer: Offer, handler?: ServedHandler) => boolean;
 }
 
 /** Shares the replica's slots among its handlers and polls. */
@@ -59,9 +61,8 @@ export class Capacity {
 
   canOffer(handler: ServedHandler, allowance: Allowance): boolean {
     const offers = this.liveOffers();
-    const free = this.freeInAll(offers);
-    if (free === 0 || allowance.of(handler, this.freeFor(handler, offers)) === 0) return false;
-    return allowance.inAll(free) > 0;
+    const free = this.freeInAll(offers, allowance);
+    return free > 0 && this.allowedOf(handler, offers, allowance) > 0 && allowance.inAll(free) > 0;
   }
 
   /** How many more runs of the handler this replica could have. */
@@ -70,17 +71,8 @@ export class Capacity {
   }
 
   /** How many of the handler's slots are set aside for polls. */
-  offeredTo(
-    handler: ServedHandler,
-    offers: readonly Offer[] = this.liveOffers(),
-    position = 0,
-  ): number {
-    let offered = 0;
-    for (const { handlers, slots, limit } of offers) {
-      const index = handlers[position] === handler ? position : handlers.indexOf(handler);
-      offered += Math.min(slots[index]?.free ?? 0, limit);
-    }
-    return offered;
+  offeredTo(handler: ServedHandler): number {
+    return this.liveOffers().reduce((sum, offer) => sum + slotsIn(offer, handler), 0);
   }
 
   /** Sets aside what each handler is allowed, within one of `shares` equal parts of what is free. */
@@ -93,14 +85,14 @@ export class Capacity {
     const offers = this.liveOffers();
     const slots = handlers.map((handler, position) => ({
       handler: handler.name,
-      free: allowance.of(handler, this.freeFor(handler, offers, position)),
+      free: this.allowedOf(handler, offers, allowance, position),
       running: handler.running,
       priority: handler.usual.priority,
       overlap: storesPartIn(handler.usual.overlap),
       limits: handler.limits,
     }));
     const wanted = slots.reduce((sum, { free }) => sum + free, 0);
-    const inAll = allowance.inAll(this.freeInAll(offers));
+    const inAll = allowance.inAll(this.freeInAll(offers, allowance));
     const limit = Math.min(Math.ceil(inAll / shares), wanted, MOST_CLAIMS);
     const offer = { limit, slots, handlers, madeAt: this.clock.monotonic(), takesQuarantine };
     this.offers.add(offer);
@@ -128,17 +120,30 @@ export class Capacity {
     return [...this.offers].filter(({ madeAt }) => madeAt > oldest);
   }
 
-  private freeInAll(offers: readonly Offer[]): number {
-    const offered = offers.reduce((sum, { limit }) => sum + limit, 0);
-    return this.closed ? 0 : Math.max(0, this.limit - this.running - offered);
+  private freeInAll(offers: readonly Offer[], { reuses }: Allowance): number {
+    let free = this.limit - this.running;
+    for (const offer of offers) if (!reuses(offer)) free -= offer.limit;
+    return this.closed ? 0 : Math.max(0, free);
   }
 
-  /** `position` is where an offer most likely lists the handler. */
-  private freeFor(handler: ServedHandler, offers: readonly Offer[], position = 0): number {
-    if (handler.delayed) return 0;
-    const free = Math.min(handler.limit - handler.running, handler.limiter?.cap ?? Infinity);
-    return Math.max(0, free - this.offeredTo(handler, offers, position));
+  private allowedOf(
+    handler: ServedHandler,
+    offers: readonly Offer[],
+    { of, reuses }: Allowance,
+    position?: number,
+  ): number {
+    let free = Math.min(handler.limit - handler.running, handler.limiter?.cap ?? Infinity);
+    for (const offer of offers) {
+      if (!reuses(offer, handler)) free -= slotsIn(offer, handler, position);
+    }
+    return of(handler, handler.delayed ? 0 : Math.max(0, free));
   }
+}
+
+/** `position` is where the offer most likely lists the handler. */
+function slotsIn({ handlers, slots, limit }: Offer, handler: ServedHandler, position = 0): number {
+  const index = handlers[position] === handler ? position : handlers.indexOf(handler);
+  return Math.min(slots[index]?.free ?? 0, limit);
 }
 
 function storesPartIn(overlap: ServedHandler['usual']['overlap']): HandlerSlots['overlap'] {

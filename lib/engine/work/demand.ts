@@ -4,6 +4,7 @@ import type { Clock } from '../../source/clock.js';
 import { type Allowance, type Capacity, type Offer, OFFER_LIFE_MS } from './capacity.js';
 import type { HandlerRoll } from './handler-roll.js';
 import type { LimitPost } from './limit-post.js';
+import { Pace } from './pace.js';
 import { weightAfter } from './quarantine.js';
 import { mayRead } from './readers.js';
 import type { ServedHandler } from './served-handler.js';
@@ -16,12 +17,13 @@ const SMALLEST_SPLIT = 40;
 export interface Ask {
   readonly offer: Offer;
   readonly passes: PollRequest['passes'];
-  /** It has half of the free slots, and another poll should follow at once with the rest. */
-  readonly isHalf: boolean;
+  /** It leaves slots for another poll, which should follow at once. */
+  readonly isFirstOfTwo: boolean;
 }
 
 /** The work that one shard is known to have waiting, and the slots that this replica offers it. */
 export class Demand implements Contender {
+  readonly pace: Pace;
   private backlog: ServedHandler[] = [];
   private sidings: { name: string; handler: ServedHandler }[] = [];
   private newGroups: readonly string[] = [];
@@ -34,7 +36,9 @@ export class Demand implements Contender {
     private readonly startedAt: number,
     private readonly isOpen: (handler: ServedHandler) => boolean,
     private readonly post?: LimitPost,
-  ) {}
+  ) {
+    this.pace = new Pace(shared.clock);
+  }
 
   get hasBacklog(): boolean {
     return this.backlog.length > 0 || this.roll.hasBacklog();
@@ -74,7 +78,8 @@ export class Demand implements Contender {
 
   /**
    * Takes its turn's slots for each backlog, and one of `shares` equal parts for other handlers.
-   * If it `maySplit` and is the only shard with a backlog, it takes half of that.
+   * If it `maySplit` and is the only shard with a backlog, it takes half of that, unless the next
+   * poll can have the same slots.
    *
    * @param position How many unanswered polls come before this one.
    */
@@ -95,13 +100,14 @@ export class Demand implements Contender {
       return capacity.offer(handlers, allowance, isKnown ? parts : parts * shares, takesQuarantine);
     };
     let offer = offerPart(1);
-    const isHalf = maySplit && offer.limit >= SMALLEST_SPLIT && !this.shared.turns.hasRivals(this);
+    const isAlone = maySplit && !this.shared.turns.hasRivals(this);
+    const isHalf = isAlone && !this.pace.isInstant && offer.limit >= SMALLEST_SPLIT;
     if (isHalf) {
       capacity.withdraw(offer);
       offer = offerPart(2);
     }
     this.offers.add(offer);
-    return { offer, passes, isHalf };
+    return { offer, passes, isFirstOfTwo: isHalf || (isAlone && this.pace.isInstant) };
   }
 
   withdraw({ offer }: Ask): void {
@@ -131,6 +137,11 @@ export class Demand implements Contender {
   private readonly allowance: Allowance = {
     of: (handler, free) => this.allowedOf(handler, free),
     inAll: (free) => this.allowedInAll(free),
+    reuses: (offer, handler) =>
+      this.pace.isInstant &&
+      this.offers.has(offer) &&
+      (!handler || this.backlog.includes(handler)) &&
+      !this.shared.turns.hasRivals(this),
   };
 
   /** Slots that are promised to groups go to the shards that have them, whoever's turn it is. */

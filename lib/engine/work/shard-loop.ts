@@ -184,7 +184,7 @@ export class ShardLoop implements Origin {
       limits,
       heard: this.hearing.stamp,
     };
-    if (ask.isHalf) nudge();
+    if (ask.isFirstOfTwo) nudge();
     this.wanted = 'nothing';
     this.sleep.end();
     this.lease.notePoll(this.hasStake);
@@ -296,12 +296,10 @@ export class ShardLoop implements Origin {
     handlerNamed: (name: string) => ServedHandler,
     safeUntil: number,
   ): void {
-    if (claims.length === 0) return;
     const batch = { origin: this, claimedAt: now, safeUntil };
-    const { runner } = this.context;
-    for (const { claim, handler } of inStartOrder(claims, handlerNamed)) {
-      runner.accept(batch, handler, claim);
-    }
+    const ranked = inStartOrder(claims, handlerNamed);
+    for (const { claim, handler } of ranked) this.context.runner.accept(batch, handler, claim);
+    this.demand.pace.follow(ranked, this.demand.hasBacklog);
   }
 
   /** Gives back the runs that the store thinks this replica has, and that it knows nothing of. */

@@ -1,7 +1,7 @@
 import type { Claim } from '../../source/poll.types.js';
 import type { ServedHandler } from './served-handler.js';
 
-interface Ranked {
+export interface Ranked {
   readonly claim: Claim;
   readonly handler: ServedHandler;
   readonly priority: number;
