@@ -31,7 +31,7 @@ export class Capacity {
   running = 0;
   closed = false;
   private quarantined = 0;
-  private readonly offers = new Set<Offer>();
+  private offers: Offer[] = [];
 
   constructor(
     readonly limit: number,
@@ -39,7 +39,7 @@ export class Capacity {
   ) {}
 
   get hasOffers(): boolean {
-    return this.offers.size > 0;
+    return this.offers.length > 0;
   }
 
   /** The weight of quarantined runs that one more poll may claim. */
@@ -95,12 +95,12 @@ export class Capacity {
     const inAll = allowance.inAll(this.freeInAll(offers, allowance));
     const limit = Math.min(Math.ceil(inAll / shares), wanted, MOST_CLAIMS);
     const offer = { limit, slots, handlers, madeAt: this.clock.monotonic(), takesQuarantine };
-    this.offers.add(offer);
+    this.offers.push(offer);
     return offer;
   }
 
   withdraw(offer: Offer): void {
-    this.offers.delete(offer);
+    this.offers = this.offers.filter((other) => other !== offer);
   }
 
   take(handler: ServedHandler, weight: number): void {
@@ -117,7 +117,7 @@ export class Capacity {
 
   private liveOffers(): Offer[] {
     const oldest = this.clock.monotonic() - OFFER_LIFE_MS;
-    return [...this.offers].filter(({ madeAt }) => madeAt > oldest);
+    return this.offers.filter(({ madeAt }) => madeAt > oldest);
   }
 
   private freeInAll(offers: readonly Offer[], { reuses }: Allowance): number {

@@ -27,7 +27,7 @@ export class Demand implements Contender {
   private backlog: ServedHandler[] = [];
   private sidings: { name: string; handler: ServedHandler }[] = [];
   private newGroups: readonly string[] = [];
-  private readonly offers = new Set<Offer>();
+  private offers: Offer[] = [];
 
   /** @param isOpen Whether the shard's loop may claim for a handler at all just now. */
   constructor(
@@ -106,12 +106,12 @@ export class Demand implements Contender {
       capacity.withdraw(offer);
       offer = offerPart(2);
     }
-    this.offers.add(offer);
+    this.offers.push(offer);
     return { offer, passes, isFirstOfTwo: isHalf || (isAlone && this.pace.isInstant) };
   }
 
   withdraw({ offer }: Ask): void {
-    this.offers.delete(offer);
+    this.offers = this.offers.filter((other) => other !== offer);
     this.shared.capacity.withdraw(offer);
   }
 
@@ -139,7 +139,7 @@ export class Demand implements Contender {
     inAll: (free) => this.allowedInAll(free),
     reuses: (offer, handler) =>
       this.pace.isInstant &&
-      this.offers.has(offer) &&
+      this.offers.includes(offer) &&
       (!handler || this.backlog.includes(handler)) &&
       !this.shared.turns.hasRivals(this),
   };

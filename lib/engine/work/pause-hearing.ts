@@ -29,6 +29,6 @@ export class PauseHearing {
   }
 
   private isUnstarted(task: Active): boolean {
-    return task.origin === this.origin && !task.run && this.runner.active.has(task);
+    return task.origin === this.origin && !task.run && task.link !== undefined;
   }
 }

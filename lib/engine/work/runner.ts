@@ -1,3 +1,4 @@
+import { Chain, type Link } from '../../schedule/chain.js';
 import { jitterOf } from '../../schedule/entry/cadence.js';
 import { isRequested } from '../../schedule/entry/entry.js';
 import { decodePayload } from '../../schedule/payload/payload.js';
@@ -36,6 +37,8 @@ export interface Active extends Task {
   readonly batch: Batch;
   /** What it takes of the room for quarantined runs. */
   readonly weight: number;
+  /** Its place among the active ones, until it ends. */
+  link: Link<Active> | undefined;
   /** Of a limited handler. */
   permits: Permit[] | undefined;
   /** Absent until it starts. */
@@ -58,7 +61,7 @@ export interface RunnerParts {
 
 /** Takes claims through the run policy and their handlers, to a settlement. */
 export class Runner {
-  readonly active = new Set<Active>();
+  readonly active = new Chain<Active>();
   /** The runs that a later occurrence cancels. */
   readonly supersedable = new Set<Active>();
   readonly starts = new StartQueue<Active>((task) => this.startInTurn(task));
@@ -81,6 +84,7 @@ export class Runner {
       policy,
       claimedAt: batch.claimedAt,
       weight: admission.kind === 'run' ? weightOf(claim.entry, policy) : 0,
+      link: undefined,
       permits: undefined,
       run: undefined,
       startedAt: 0,
@@ -98,7 +102,7 @@ export class Runner {
         return this.outcomes.refused(task, admission);
     }
     capacity.take(handler, task.weight);
-    this.active.add(task);
+    task.link = this.active.add(task);
     if (task.permits && !handler.limiter!.isComplete(task.permits)) this.awaitPermit(task);
     else this.prepare(task, admission);
   }
@@ -149,7 +153,7 @@ export class Runner {
   private awaitPermit(task: Active): void {
     const limiter = task.handler.limiter!;
     limiter.acquire(task.origin.post!, task.claim.definition.group ?? '', ({ permits }) => {
-      if (!this.active.has(task)) return limiter.giveBack(permits);
+      if (!task.link) return limiter.giveBack(permits);
       // It returns to its place in its group's queue.
       if (permits.length === 0) return this.giveBack(task);
       task.permits!.push(...permits);
@@ -192,7 +196,7 @@ export class Runner {
     const giveUpAt = (firstStartAt ?? Infinity) + LONGEST_BATCH_MS;
     this.start(task, Math.min(batch.safeUntil, giveUpAt));
     batch.firstStartAt ??= task.startedAt;
-    return this.active.has(task);
+    return task.link !== undefined;
   }
 
   private start(task: Active, latest: number): void {
@@ -267,7 +271,9 @@ export class Runner {
 
   /** Frees the task's slot. Returns `false` if that was done before. */
   private end(task: Active): boolean {
-    if (!this.active.delete(task)) return false;
+    if (!task.link) return false;
+    this.active.delete(task.link);
+    task.link = undefined;
     task.cancelTimer?.();
     this.parts.capacity.give(task.handler, task.weight);
     if (task.policy.overlap === 'cancel') this.supersedable.delete(task);

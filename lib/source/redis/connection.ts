@@ -86,18 +86,18 @@ export class Connection {
     const attempts: Attempts = { isWrite, over: until <= now, mayHaveRun: false };
     return new Promise<T>((resolve, reject) => {
       const giveUp = (): void => {
-        if (!this.calls.remove(giveUp)) return;
+        if (!this.calls.remove(deadline)) return;
         end();
         if (attempts.waitingOn) this.abandon(attempts.waitingOn);
         reject(this.unanswered(attempts));
       };
       const end = (): void => {
         attempts.over = true;
-        this.calls.remove(giveUp);
+        this.calls.remove(deadline);
         if (!this.staysOpen) this.closeWhenIdle();
       };
       // A write must not land after its rejection.
-      this.calls.add(giveUp, until + ROUNDING_MS);
+      const deadline = this.calls.add(giveUp, until + ROUNDING_MS);
       this.attempt(send, attempts).then(
         (answer) => {
           if (!answer) return;
