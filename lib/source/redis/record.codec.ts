@@ -63,10 +63,7 @@ export function handlerOf(lane: string): string {
 
 /** Throws a `ForeignSpec`, or another error if the record is damaged. */
 export function decodeRecord(id: string, text: string): DecodedRecord {
-  const fields = fieldsOf(text);
-  if (fields.length !== FIELD_COUNT) {
-    throw new Error(`it has ${fields.length} fields instead of ${FIELD_COUNT}`);
-  }
+  const fields = fieldsOf(text, FIELD_COUNT);
   const flags = fields[AT.flags];
   const group = fields[AT.group];
   const payload = fields[AT.body + BODY.at.payload];

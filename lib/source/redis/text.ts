@@ -12,13 +12,17 @@ export const STRAY_HANDLER = '\x1c';
 
 const RESERVED = /[\x1c-\x1f]/;
 
-/** Quicker than `split`, for a few fields. */
-export function fieldsOf(text: string): string[] {
-  const fields: string[] = [];
-  let start = 0;
-  for (let end; (end = text.indexOf(US, start)) >= 0; start = end + 1)
-    fields.push(text.slice(start, end));
-  fields.push(text.slice(start));
+/** Twice as quick as `split`. Throws unless the text has so many fields. */
+export function fieldsOf(text: string, count: number): string[] {
+  const fields = new Array<string>(count);
+  for (let i = 0, start = 0; i < count; i++) {
+    const end = text.indexOf(US, start);
+    if (end < 0 !== (i === count - 1)) {
+      throw new Error(`it has ${text.split(US).length} fields instead of ${count}`);
+    }
+    fields[i] = text.slice(start, end < 0 ? text.length : end);
+    start = end + 1;
+  }
   return fields;
 }
 

@@ -7,7 +7,7 @@ import {
   RECHECK_MS,
   type Want,
 } from '../../limits.types.js';
-import { escapeText, fieldsOf, GS, unescapeText, US } from '../text.js';
+import { escapeText, GS, unescapeText, US } from '../text.js';
 import { GroupQueues } from './group-queues.lua.js';
 import type { LuaModule } from './module.js';
 import { Pauses } from './pauses.lua.js';
@@ -195,7 +195,7 @@ export function decodeLimitReply(
 }
 
 function decodeWant(text: string): Want {
-  const [handler, group, count, waiting] = fieldsOf(text);
+  const [handler, group, count, waiting] = text.split(US);
   return {
     handler: unescapeText(handler),
     group: unescapeText(group),
@@ -206,7 +206,7 @@ function decodeWant(text: string): Want {
 
 /** A shard's number, and then a permit or only the key of its limit. */
 function decodeOpening(text: string): Opening {
-  const [shard, ...fields] = fieldsOf(text);
+  const [shard, ...fields] = text.split(US);
   const permit = decodePermit(fields.join(US));
   const opening = { handler: permit.handler, group: permit.group!, shard: Number(shard) };
   return fields.length > 2 ? { ...opening, permit } : opening;

@@ -47,7 +47,8 @@ const REPLY = [
   'wants',
   'opened',
 ] as const;
-const POSITIONS = new Map(REPLY.map((name, position) => [name, position]));
+type Part = (typeof REPLY)[number];
+const AT = Object.fromEntries(REPLY.map((name, i) => [name, i])) as Record<Part, number>;
 
 /**
  * Renews a replica's lease, settles its runs, moves near lists into lanes and claims.
@@ -226,38 +227,40 @@ export function decodePollReply(
 ): PollReply & { unheard: boolean } {
   if (text === '') return { ...EVICTED, now, unheard: false };
   const parts = text.split(RS);
-  const part = (name: (typeof REPLY)[number]): string => parts[POSITIONS.get(name)!];
-  const list = (name: (typeof REPLY)[number]): string[] => (part(name) ? part(name).split(US) : []);
-  const found = decodeClaims(parts, REPLY.length, Number(part('sharedToken')));
-  const flags = part('flags');
-  const [from, to] = part('clockStep').split(' ').map(Number);
+  const found = decodeClaims(parts, REPLY.length, Number(parts[AT.sharedToken]));
+  const flags = parts[AT.flags];
+  const [from, to] = parts[AT.clockStep].split(' ').map(Number);
   return {
     now,
     evicted: false,
     rewound: flags.includes('w'),
-    results: decodeResults(part('results')),
+    results: decodeResults(parts[AT.results]),
     claims: found.claims,
     unreadable: found.unreadable,
-    backlog: list('backlog').map((position) => slots[Number(position)].handler),
-    newGroups: list('newGroups').map((position) => slots[Number(position)].handler),
-    sidings: list('sidings').map(decodeSiding),
+    backlog: itemsOf(parts[AT.backlog]).map((position) => slots[Number(position)].handler),
+    newGroups: itemsOf(parts[AT.newGroups]).map((position) => slots[Number(position)].handler),
+    sidings: itemsOf(parts[AT.sidings]).map(decodeSiding),
     // Nobody announces a far add, so look again before its list could have come near.
-    wakeAt: Math.min(Number(part('wakeAt') || Infinity), now + LEAD_MS * 0.8),
-    pageWakeAt: Number(part('pageAt') || Infinity),
-    quietStamp: part('quietStamp') || undefined,
-    heldIds: Number(part('heldIds')),
-    revision: Number(part('revision')),
-    suspects: list('suspects').map(decodeSuspect),
-    droppedDeadLetters: list('dropped').map(unescapeText),
-    cancelled: list('cancelled').map(decodeCancelled),
-    pauseStamp: Number(part('pauseStamp')) || undefined,
-    limits: limits && decodeLimitReply(part, limits),
+    wakeAt: Math.min(Number(parts[AT.wakeAt] || Infinity), now + LEAD_MS * 0.8),
+    pageWakeAt: Number(parts[AT.pageAt] || Infinity),
+    quietStamp: parts[AT.quietStamp] || undefined,
+    heldIds: Number(parts[AT.heldIds]),
+    revision: Number(parts[AT.revision]),
+    suspects: itemsOf(parts[AT.suspects]).map(decodeSuspect),
+    droppedDeadLetters: itemsOf(parts[AT.dropped]).map(unescapeText),
+    cancelled: itemsOf(parts[AT.cancelled]).map(decodeCancelled),
+    pauseStamp: Number(parts[AT.pauseStamp]) || undefined,
+    limits: limits && decodeLimitReply((name) => parts[AT[name]], limits),
     clockStep: from ? { from, to } : undefined,
     needsRebuild: flags.includes('b'),
     needsSweep: flags.includes('s'),
     hasEndedScripts: flags.includes('e'),
     unheard: flags.includes('u'),
   };
+}
+
+function itemsOf(list: string): string[] {
+  return list === '' ? [] : list.split(US);
 }
 
 function decodeSiding(text: string): Siding {
