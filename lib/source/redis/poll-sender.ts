@@ -2,7 +2,7 @@ import type { PollRequest } from '../poll.types.js';
 import { OUT_OF_ORDER, pollArgs, pollScript } from './scripts/poll.script.js';
 import type { ShardLink } from './shard-link.js';
 
-type Answer = { body: string; now: number };
+type Answer = { body: string | string[]; now: number };
 
 interface Sent extends Pick<PollRequest, 'replica' | 'sequence'> {
   readonly wasAnswered: Promise<boolean>;
@@ -25,10 +25,10 @@ export class PollSender {
   }
 
   private async sendAfter(before: Sent | undefined, request: PollRequest): Promise<Answer> {
-    const answer = await this.link.run<string>(pollScript, pollArgs(request));
+    const answer = await this.link.run<Answer['body']>(pollScript, pollArgs(request));
     if (answer.body !== OUT_OF_ORDER) return answer;
     const follows = before?.replica === request.replica && before.sequence === request.sequence - 1;
     if (!follows || !(await before.wasAnswered)) throw new Error('Polls out of order');
-    return this.link.run<string>(pollScript, pollArgs({ ...request, ahead: false }));
+    return this.link.run<Answer['body']>(pollScript, pollArgs({ ...request, ahead: false }));
   }
 }

@@ -52,8 +52,8 @@ const AT = Object.fromEntries(REPLY.map((name, i) => [name, i])) as Record<Part,
 
 /**
  * Renews a replica's lease, settles its runs, moves near lists into lanes and claims.
- * Takes `pollArgs`, and replies with one text for `decodePollReply`. That text is also the receipt:
- * a replica that missed it gets the same claims when it asks again.
+ * Takes `pollArgs`, and replies with one text for `decodePollReply`, whole or in pieces. That text is
+ * also the receipt: a replica that missed it gets the same claims when it asks again.
  */
 export const pollScript = defineShardScript(
   [
@@ -183,10 +183,15 @@ if behind then Announcements.make(wakeAt > now and answer.wakeAt or nil, behind)
 answer.backlog, answer.sidings, answer.suspects = concat(backlog, US), concat(sidings, US), concat(suspects, US)
 answer.newGroups = concat(newGroups, US)
 claims[0] = concat({ ${REPLY.map((name) => `answer.${name}`).join(', ')} }, RS)
-local text = concat(claims, RS, 0, #claims)
 call('HSET', POLLS, replica, sequence)
-call('SET', RECEIPT, text)
-return reply(text)
+-- Lua hashes a text anew each time that it outgrows its buffer of 8 KiB, so a long one stays in pieces.
+local pieces, step = {}, claims[1] and 2 * math.ceil(7000 / (#claims[1] + #claims[2] + 2)) or 1
+for first = 0, math.max(#claims - 1, 0), step do
+  if first > 0 then claims[first] = '' end
+  pieces[#pieces + 1] = concat(claims, RS, first, math.min(first + step, #claims))
+  call(first == 0 and 'SET' or 'APPEND', RECEIPT, pieces[#pieces])
+end
+return reply(pieces)
 `,
 );
 
@@ -221,12 +226,12 @@ export function pollArgs(request: PollRequest): string[] {
 
 /** `unheard`: the server does not know the replica's subscription. */
 export function decodePollReply(
-  text: string,
+  body: string | string[],
   now: number,
   { slots, limits }: PollRequest,
 ): PollReply & { unheard: boolean } {
-  if (text === '') return { ...EVICTED, now, unheard: false };
-  const parts = text.split(RS);
+  if (body === '') return { ...EVICTED, now, unheard: false };
+  const parts = (Array.isArray(body) ? body.join('') : body).split(RS);
   const found = decodeClaims(parts, REPLY.length, Number(parts[AT.sharedToken]));
   const flags = parts[AT.flags];
   const [from, to] = parts[AT.clockStep].split(' ').map(Number);
