@@ -77,6 +77,20 @@ describe.each([
     });
   });
 
+  it.each([
+    [7, 1000],
+    [8, 1000],
+    [14, 1000],
+    [15, 1000],
+    [100, 90],
+  ])('brings %i claims with %i bytes each whole, also when asked again', async (count, bytes) => {
+    const payloads = Array.from({ length: count }, (_, i) => `${i}`.padEnd(bytes / 2, 'é'));
+    await shard.put(payloads.map((payload, i) => oneOff(`m${i}`, now - 200 + i, { payload })));
+    const first = await a.poll({ limit: count });
+    expect(first.claims.map(({ definition }) => definition.payload)).toEqual(payloads);
+    expect((await a.poll({ limit: count, sequence: a.sequence })).claims).toEqual(first.claims);
+  });
+
   it('answers either of two polls that were under way together', async () => {
     await shard.put([oneOff('x', now - 3), oneOff('y', now - 2), oneOff('z', now - 1)]);
     const sendBoth = async () => {

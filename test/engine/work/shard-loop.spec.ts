@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { expect, it, jest } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import { parseWorkerOptions } from '../../../lib/engine/options.js';
 import { Reporter } from '../../../lib/engine/reporter.js';
 import { Capacity } from '../../../lib/engine/work/capacity.js';
@@ -11,7 +11,7 @@ import { EVICTED } from '../../../lib/source/evicted-reply.js';
 import { VirtualClock } from '../../../lib/testing/virtual.clock.js';
 
 /** A loop on a shard that answers when, and as, the test says. */
-function scripted() {
+function scripted(options = {}, names = ['work']) {
   const clock = new VirtualClock();
   const settings: any = { ...parseWorkerOptions({ handlerConcurrency: 100 }), defaults: {} };
   const polls: any[] = [];
@@ -25,6 +25,7 @@ function scripted() {
     evict: jest.fn(async () => ({ recovered: 0, replaced: 0 })),
   };
   const runner: any = {
+    accept: jest.fn(),
     abort: jest.fn(),
     holdsFrom: () => [{ id: 'running' }],
     supersedable: new Set(),
@@ -32,7 +33,10 @@ function scripted() {
   const reporter = new Reporter({ log() {}, warn() {}, error() {} }, clock);
   const capacity = new Capacity(200, clock);
   const executor: any = { constrain: (policy: object) => policy };
-  const handlers = [new ServedHandler({ name: 'work', policy: {} }, executor, false, settings)];
+  const handlers = names.map(
+    (name) => new ServedHandler({ name, policy: {}, ...options }, executor, false, settings),
+  );
+  const turns = new Turns();
   const loop = new ShardLoop(
     {
       shard,
@@ -41,7 +45,7 @@ function scripted() {
       roll: new HandlerRoll(handlers, 10_000),
       deadLetterCaps: () => ({}) as any,
     },
-    { settings, capacity, turns: new Turns(), runner, reporter, clock, nudge() {}, onWatch() {} },
+    { settings, capacity, turns, runner, reporter, clock, nudge() {}, onWatch() {} },
   );
   const answer = async (fields = {}) => {
     polls
@@ -51,7 +55,7 @@ function scripted() {
   };
   const exchange = (fields = {}) => (loop.poll(1), answer(fields));
   const pass = (ms: number) => clock.step(clock.now() + ms);
-  return { loop, clock, shard, runner, polls, answer, exchange, pass };
+  return { loop, clock, shard, runner, polls, answer, exchange, pass, handlers, turns };
 }
 
 it('sleeps until the next entry is due', async () => {
@@ -87,6 +91,60 @@ it('splits its slots over two polls under a backlog, and sends no third', async 
     { sequence: 2, limit: 50, ahead: false },
     { sequence: 3, limit: 50, ahead: true },
   ]);
+});
+
+describe('after replies whose runs have ended at once', () => {
+  const replyOf = (policy = {}, backlog = ['work']) => ({
+    backlog,
+    claims: [{ id: 'a', handler: 'work', definition: { policy }, entry: { due: 0 } }],
+  });
+
+  /** The handlers' slots in each poll that follows the replies. */
+  async function offersAfter({ loop, polls, exchange }: any, replies: object[]) {
+    for (const reply of replies) {
+      await exchange(reply);
+      await nextTurn();
+    }
+    while (loop.wantsPoll()) loop.poll(1);
+    return polls.slice(replies.length).map(({ slots }) => slots.map(({ free }) => free));
+  }
+  const quick = Array(4).fill(replyOf());
+  const halves = [[50], [50]];
+
+  it('offers all slots twice, but only of the handler that has the backlog', async () => {
+    expect(await offersAfter(scripted({}, ['work', 'other']), quick)).toEqual([
+      [100, 100],
+      [100, 0],
+    ]);
+  });
+
+  it.each([
+    ['three are too few', {}, quick.slice(1)],
+    ['the backlog had ended since', {}, [...quick, replyOf({}, []), replyOf()]],
+    ['a schedule is at-most-once', {}, [...quick, replyOf({ delivery: 'at-most-once' })]],
+    ['the handler is at-most-once', { policy: { delivery: 'at-most-once' } }, quick],
+    ['the handler has limits', { limits: { fair: true } }, quick],
+  ])('still splits them if %s', async (_, options, replies) => {
+    expect(await offersAfter(scripted(options), replies)).toEqual(halves);
+  });
+
+  it('still splits them if a run outlasts its turn', async () => {
+    const rig = scripted();
+    rig.runner.accept.mockImplementation(() => (rig.handlers[0].running = 2));
+    expect(await offersAfter(rig, quick)).toEqual([[49], [49]]);
+  });
+
+  it('still splits them if the runs block the event loop', async () => {
+    const rig = scripted();
+    rig.runner.accept.mockImplementation(() => setImmediate(() => rig.pass(26)));
+    expect(await offersAfter(rig, quick)).toEqual(halves);
+  });
+
+  it('offers no slot twice while another shard has a backlog', async () => {
+    const rig = scripted();
+    rig.turns.update({ awaits: () => false }, rig.handlers, () => false);
+    expect(await offersAfter(rig, quick)).toEqual([[100]]);
+  });
 });
 
 it('pauses after a failure, claims nothing until it is answered, and then reconciles', async () => {
