@@ -46,8 +46,9 @@ it('tries every command that the scripts of the store call', () => {
   const sources = ['lua', 'scripts'].flatMap((folder) =>
     listFiles(`lib/source/redis/${folder}`, '.ts').map(readText),
   );
-  const called = sources.join().match(/(?<=\b(p?call|send|defer)\(')[A-Z]+/g);
-  expect(called).toContain('ZADD');
+  // A script may also choose its command, as in `call(isNew and 'SET' or 'APPEND', …)`.
+  const called = sources.join().match(/(?<=\b(p?call|send|defer)\(([^,\n]* (and|or) )?')[A-Z]+/g);
+  expect(called).toEqual(expect.arrayContaining(['ZADD', 'APPEND']));
   // What is listed here belongs in probe.script.ts.
   expect([...new Set(called)].filter((name) => !probeScript.source.includes(`'${name}'`))).toEqual(
     [],
