@@ -8,6 +8,7 @@ import { Pace } from './pace.js';
 import { weightAfter } from './quarantine.js';
 import { mayRead } from './readers.js';
 import type { ServedHandler } from './served-handler.js';
+import type { Ranked } from './start-order.js';
 import type { Contender, Turns } from './turns.js';
 
 /** Fewer claims are not worth a second poll. */
@@ -23,7 +24,7 @@ export interface Ask {
 
 /** The work that one shard is known to have waiting, and the slots that this replica offers it. */
 export class Demand implements Contender {
-  readonly pace: Pace;
+  private readonly pace: Pace;
   private backlog: ServedHandler[] = [];
   private sidings: { name: string; handler: ServedHandler }[] = [];
   private newGroups: readonly string[] = [];
@@ -131,6 +132,11 @@ export class Demand implements Contender {
     this.newGroups = newGroups;
   }
 
+  /** Takes the claims of the reply that it followed last, once the runner has them. */
+  followRuns(claims: readonly Ranked[]): void {
+    this.pace.follow(claims, this.backlog);
+  }
+
   private readonly canOffer = (handler: ServedHandler): boolean =>
     this.shared.capacity.canOffer(handler, this.allowance);
 
@@ -138,9 +144,9 @@ export class Demand implements Contender {
     of: (handler, free) => this.allowedOf(handler, free),
     inAll: (free) => this.allowedInAll(free),
     reuses: (offer, handler) =>
-      this.pace.isInstant &&
       this.offers.includes(offer) &&
       (!handler || this.backlog.includes(handler)) &&
+      this.pace.isInstant &&
       !this.shared.turns.hasRivals(this),
   };
 

@@ -299,7 +299,7 @@ export class ShardLoop implements Origin {
     const batch = { origin: this, claimedAt: now, safeUntil };
     const ranked = inStartOrder(claims, handlerNamed);
     for (const { claim, handler } of ranked) this.context.runner.accept(batch, handler, claim);
-    this.demand.pace.follow(ranked, this.demand.hasBacklog);
+    this.demand.followRuns(ranked);
   }
 
   /** Gives back the runs that the store thinks this replica has, and that it knows nothing of. */

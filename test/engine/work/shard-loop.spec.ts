@@ -122,10 +122,30 @@ describe('after replies whose runs have ended at once', () => {
     ['three are too few', {}, quick.slice(1)],
     ['the backlog had ended since', {}, [...quick, replyOf({}, []), replyOf()]],
     ['a schedule is at-most-once', {}, [...quick, replyOf({ delivery: 'at-most-once' })]],
+    ['an earlier one was', {}, [replyOf({ delivery: 'at-most-once' }, []), ...quick]],
     ['the handler is at-most-once', { policy: { delivery: 'at-most-once' } }, quick],
     ['the handler has limits', { limits: { fair: true } }, quick],
   ])('still splits them if %s', async (_, options, replies) => {
     expect(await offersAfter(scripted(options), replies)).toEqual(halves);
+  });
+
+  it('still splits them while a handler that has had no such run has a backlog too', async () => {
+    const replies = Array(4).fill(replyOf({}, ['work', 'other']));
+    expect(await offersAfter(scripted({}, ['work', 'other']), replies)).toEqual([
+      [50, 50],
+      [50, 50],
+    ]);
+  });
+
+  it('offers no slot twice before the runs of the last reply have had their turn', async () => {
+    const rig = scripted();
+    expect(await offersAfter(rig, quick)).toEqual([[100], [100]]);
+    rig.runner.accept.mockImplementation(() => (rig.handlers[0].running = 2));
+    // As when something else has nudged the poller just before the reply came.
+    setImmediate(() => (rig.loop.ask(), rig.loop.poll(1)));
+    rig.polls.at(-2).resolve({ ...EVICTED, evicted: false, now: rig.clock.now(), ...replyOf() });
+    await nextTurn();
+    expect(rig.polls.slice(quick.length).map(({ limit }) => limit)).toEqual([100, 100, 0]);
   });
 
   it('still splits them if a run outlasts its turn', async () => {
