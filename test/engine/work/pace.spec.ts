@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { afterEach, expect, it, jest } from '@jest/globals';
 import { Runner } from '../../../lib/engine/work/runner.js';
 import { systemClock } from '../../../lib/source/clock.js';
@@ -21,7 +22,14 @@ it.each([1, 10, 50])(
     // However busy this machine is, no turn takes long.
     const time = jest.spyOn(systemClock, 'monotonic').mockReturnValue(performance.now());
     const accepted = jest.spyOn(Runner.prototype, 'accept').mock;
-    const polls = jest.spyOn(RedisShard.prototype, 'poll').mock;
+    // Redis can answer within one turn, and then no second poll is ever sent.
+    const { poll } = RedisShard.prototype;
+    const polls = jest.spyOn(RedisShard.prototype, 'poll').mockImplementation(function (
+      this: RedisShard,
+      request,
+    ) {
+      return poll.call(this, request).finally(nextTurn);
+    }).mock;
     const started: string[] = [];
     let quick = 0;
     const work = ({ scheduleId }) => {
