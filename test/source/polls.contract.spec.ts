@@ -91,6 +91,20 @@ describe.each([
     expect((await a.poll({ limit: count, sequence: a.sequence })).claims).toEqual(first.claims);
   });
 
+  it.each([
+    ['one-offs', oneOff, {}],
+    ['occurrences', recurring, { next: freshEntry(8e12), history: { at: 1, attempt: 1 } }],
+  ])('judges %s of several polls each by its own token', async (_, put, fields) => {
+    await shard.put([0, 1, 2, 3, 4, 5].map((n) => put(`m${n}`, now - 10 + n)));
+    const [early, late] = [await a.claim(3), await a.claim(3)];
+    const stale = { ...late[1], token: early[0].token };
+    const holds = [early[0], late[0], stale, early[1], early[2], late[2]];
+    const settlements = holds.map((hold) => ({ ...completed(hold), ...fields }));
+    const { results } = await a.poll({ settlements } as object);
+    expect([...results]).toEqual([[2, 'refused']]);
+    expect((await shard.tally()).handlers.get('mail')).toMatchObject({ completed: 5, running: 1 });
+  });
+
   it('answers either of two polls that were under way together', async () => {
     await shard.put([oneOff('x', now - 3), oneOff('y', now - 2), oneOff('z', now - 1)]);
     const sendBoth = async () => {

@@ -26,7 +26,7 @@ const SETTLEMENT = new Layout({
   history: REST,
 });
 
-const COMPLETION = { move: "'complete'", token: 'alike.token', tally: "'completed'" };
+const COMPLETION = { move: "'complete'", token: 'token', tally: "'completed'" };
 
 /** Applies the settlements that `pushSettlements` wrote. */
 export const Settle: LuaModule = {
@@ -48,7 +48,7 @@ local function all(first, replica, caps)
     count = count + 1
     settlements[count], ids[count], positions[count] = settlement, settlement.id, at
   end
-  local function handBack(alike, i)
+  local function handBack(alike, i, token)
     local due, history = alike.dues and alike.dues[i] or '', alike.dues and alike.histories[i] or ''
     add(${SETTLEMENT.luaText({ ...COMPLETION, id: 'alike.ids[i]', due: 'due', history: 'history' })}, position + i - 1)
   end
@@ -78,7 +78,7 @@ return { all = all }
 `,
 };
 
-/** Each settlement is one argument, but like completions from one claim share theirs. */
+/** Each settlement is one argument, but like completions of one handler share theirs. */
 export function pushSettlements(args: string[], settlements: readonly Settlement[]): void {
   for (let start = 0, end = 1; start < settlements.length; start = end++) {
     const first = settlements[start];
@@ -87,11 +87,9 @@ export function pushSettlements(args: string[], settlements: readonly Settlement
       args.push(encodeSettlement(first));
       continue;
     }
-    const { token, handler } = first.hold;
     for (; end < settlements.length; end++) {
-      const { hold } = settlements[end];
-      if (hold.token !== token || hold.handler !== handler) break;
-      if (likenessOf(settlements[end]) !== kind) break;
+      const other = settlements[end];
+      if (other.hold.handler !== first.hold.handler || likenessOf(other) !== kind) break;
     }
     args.push(encodeAlike(settlements.slice(start, end) as Completion[]));
   }
@@ -99,12 +97,21 @@ export function pushSettlements(args: string[], settlements: readonly Settlement
 
 type Completion = Settlement & { move: 'complete' };
 
-/** JSON, which both sides handle faster than as many arguments. Only cadences have `dues`. */
+/**
+ * JSON, which both sides handle faster than as many arguments. Only cadences have `dues`. `tokens`
+ * has `false` or nothing where a token is the one before.
+ */
 function encodeAlike(all: readonly Completion[]): string {
   const [{ hold, next }] = all;
   const hasGroups = !next && all.some((each) => each.hold.definition?.group !== undefined);
+  const tokens: (string | false)[] = [];
+  all.forEach(({ hold: { token } }, i) => {
+    if (i > 0 && token === all[i - 1].hold.token) return;
+    while (tokens.length < i) tokens.push(false);
+    tokens.push(`${token}`);
+  });
   return JSON.stringify({
-    token: `${hold.token}`,
+    tokens,
     handler: escapeText(hold.handler),
     ids: all.map((each) => escapeText(each.hold.id)),
     groups: hasGroups

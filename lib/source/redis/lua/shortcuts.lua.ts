@@ -28,16 +28,14 @@ local ALONE = ${RECORD.luaPattern(['due', 'lane'], { ...DUE_NOW, flags: `[${FLAG
 -- A recurring schedule that is neither paused nor has side entries. Also gives where its body starts.
 local CADENCE = ${RECORD.luaPattern(['flags', 'incarnation', 'lane', 'group'], { flags: `${FLAG.recurring}${FLAG.declared}?`, state: ANY })} .. '()'
 
-local function holdsOf(token, replica, handler)
-  local plain = ${HOLD.luaText({ token: 'token', replica: 'replica', handler: 'handler' })}
-  return plain, '${HOLD_MARK.bare}' .. plain
-end
+local function holdOf(token, replica, handler) return ${HOLD.luaText({ token: 'token', replica: 'replica', handler: 'handler' })} end
 
 -- Claims members of a queue's lane, and adds their ids and records to claims. Returns the others.
 local function claim(token, replica, queue, members, claims)
   if not SHORTCUTS then return members end
   local texts, holds = Batch.read(DATA, members), Batch.read(RUNNING, members)
-  local plain, bare = holdsOf(token, replica, queue.handler)
+  local plain = holdOf(token, replica, queue.handler)
+  local bare = '${HOLD_MARK.bare}' .. plain
   local lane, isLoaded = queue.lane, #Schedules.touched() > 0 and Schedules.isLoaded
   local fields, filled, left, offset = {}, 0, {}, #claims
   for i = 1, #members do
@@ -59,18 +57,19 @@ local function claim(token, replica, queue, members, claims)
 end
 
 -- Removes those of the alike completions' one-offs that have their hold, marked as bare, and no other.
--- Calls handBack with the position of each of the rest.
+-- Calls handBack with the position and token of each of the rest.
 local function complete(alike, replica, handBack)
-  local ids, groups, handler, _, bare = alike.ids, alike.groups, alike.handler, holdsOf(alike.token, replica, alike.handler)
+  local ids, tokens, groups, handler, token, bare = alike.ids, alike.tokens, alike.groups, alike.handler, nil, nil
   -- The ids that are done move to the front of their list.
   local holds, size = Batch.read(RUNNING, ids), 0
   for i = 1, #ids do
+    if tokens[i] then token, bare = tokens[i], '${HOLD_MARK.bare}' .. holdOf(tokens[i], replica, handler) end
     if SHORTCUTS and holds[i] == bare then
       if groups and groups[i] ~= '' then call('ZREM', BASE .. 'group:' .. groups[i], ids[i]) end
       size = size + 1
       ids[size] = ids[i]
     else
-      handBack(alike, i)
+      handBack(alike, i, token)
     end
   end
   if size == 0 then return end
@@ -82,9 +81,10 @@ end
 
 -- As complete, for occurrences of a cadence.
 local function goOn(alike, replica, handBack)
-  local ids, handler, done, plain = alike.ids, alike.handler, {}, holdsOf(alike.token, replica, alike.handler)
+  local ids, tokens, handler, done, token, plain = alike.ids, alike.tokens, alike.handler, {}, nil, nil
   local holds, texts, farHour = Batch.read(RUNNING, ids), Batch.read(DATA, ids), TimeLists.farHour
   for i = 1, #ids do
+    if tokens[i] then token, plain = tokens[i], holdOf(tokens[i], replica, handler) end
     local flags, incarnation, lane, group, bodyAt = match(SHORTCUTS and holds[i] == plain and texts[i] or '', CADENCE)
     if flags then
       local id, due, history = ids[i], alike.dues[i], BASE .. 'history:' .. ids[i]
@@ -94,7 +94,7 @@ local function goOn(alike, replica, handBack)
       local record = { flags, incarnation, due, lane, group, string.sub(texts[i], bodyAt), list = '' }
       done[#done + 1] = { id = id, hour = hour, record = record }
     else
-      handBack(alike, i)
+      handBack(alike, i, token)
     end
   end
   if #done == 0 then return end
