@@ -137,8 +137,10 @@ export class HandlerRoll {
   follow(request: PollRequest, reply: PollReply): (name: string) => ServedHandler {
     const { named, page, isBrief } = this.unanswered.shift()!;
     this.stamp = reply.quietStamp;
-    const isOwed = reply.backlog.some((name) => named(name).declared);
-    if (!isBrief) this.respite.follow(isOwed, reply.wakeAt);
+    if (!isBrief) {
+      const isOwed = reply.backlog.some((name) => named(name).declared);
+      this.respite.follow(isOwed, reply.wakeAt);
+    }
     if (page) {
       page.stamp = reply.quietStamp;
       page.wakeAt = Math.min(page.wakeAt, reply.pageWakeAt ?? reply.wakeAt);
