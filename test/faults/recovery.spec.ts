@@ -41,6 +41,28 @@ scenario(
 );
 
 scenario(
+  'a crash amid runs that end at once loses none, and interrupts two batches at most',
+  async (rig) => {
+    const redis = await rig.redis();
+    const options = { connection: redis.url, handlerConcurrency: 10 };
+    const producer = await rig.boot({ ...options, worker: false });
+    const backlog = jobs(300);
+    await producer.schedules.addMany(
+      backlog.map((job, n) => ({ id: job.id, handler: 'job', at: Date.now() - 10_000 + n })),
+    );
+    const doomed = rig.spawn({ options, behaviour: 'die', onlyFor: 'job-205' });
+    expect(await doomed.exited()).toBe('SIGKILL');
+
+    const survivor = await rig.boot(options);
+    const { completed, recovered } = await drained(survivor);
+    const ids = idsOf([...(doomed.all('run') as any[]), ...survivor.runs]);
+    expect([[...new Set(ids)], completed]).toEqual([idsOf(backlog), 300]);
+    expect(ids.length - 300).toBeLessThanOrEqual(recovered);
+    expect(recovered).toBeLessThanOrEqual(20);
+  },
+);
+
+scenario(
   'on default settings, a killed replica loses its run long before its lease ends',
   async (rig) => {
     const { redis, holder, run, peer } = await holderAndPeer(rig, {});

@@ -9,6 +9,8 @@ export interface ReplicaSettings {
   cluster?: { host: string; port: number }[];
   /** What its handlers do. `hang` waits for the signal. */
   behaviour?: 'finish' | 'hang' | 'block' | 'die';
+  /** The id whose runs behave so. Others finish. */
+  onlyFor?: string;
   blockMs?: number;
   /** Options of the handler `job`. */
   limits?: object;
