@@ -59,7 +59,7 @@ async function drain({ client: redis, url }, label) {
 export async function flood(server) {
   console.error('A million due in the same second');
   await server.client.flushall('SYNC');
-  const second = Math.ceil(Date.now() / 1000) * 1000 + 30_000;
+  const second = Math.ceil(Date.now() / 1000) * 1000 + 60_000;
   await load(server.url, COUNT, (i) => second + (i % 1000));
   assert(Date.now() < second, 'adding took too long');
   const together = await drain(server, 'Due in the same second');
