@@ -98,9 +98,9 @@ local PLACE = ${RECORD.luaPattern(['flags', 'due', 'list', 'lane'])}
 -- A list costs as much as this many of its ids.
 local LIST_COST = 8
 
--- Returns how many ids the list had.
-local function promoteList(name, hour)
-  local number, ids = match(name, '%d*$'), call('LRANGE', BASE .. name, 0, -1)
+-- Returns how many ids it has moved.
+local function promoteList(name, hour, most)
+  local number, ids = match(name, '%d*$'), call('LPOP', BASE .. name, most) or {}
   if #ids == 0 then Store.reportLostKey() end
   for i, text in ipairs(Batch.read(DATA, ids)) do
     local flags, due, list, lane = match(text or '', PLACE)
@@ -110,21 +110,29 @@ local function promoteList(name, hour)
       Lanes.enter(lane, ids[i], due)
     end
   end
-  call('DEL', BASE .. name)
-  TimeLists.unindex(name, hour)
+  if #ids < most or call('EXISTS', BASE .. name) == 0 then TimeLists.unindex(name, hour) end
   return #ids
 end
 
--- Moves about this many ids. Returns when there will be more to move.
-local function promote(budget)
-  while true do
-    local first = call('ZRANGE', TIME_INDEX, '0', '0', 'WITHSCORES')
-    local hour = tonumber(first[2])
-    if not hour then return math.huge end
-    local nearAt = hour * ${HOUR_MS} - ${LEAD_MS}
-    if nearAt > now or budget <= 0 then return nearAt end
-    budget = budget - LIST_COST - promoteList(first[1], hour)
+-- Returns when the list at this place in the index comes near, its name and its hour.
+local function listAt(rank)
+  local found = call('ZRANGE', TIME_INDEX, rank, rank, 'WITHSCORES')
+  local hour = tonumber(found[2])
+  return hour and hour * ${HOUR_MS} - ${LEAD_MS} or math.huge, found[1], hour
+end
+
+-- Returns when there will be more to move. An hour's lists are in no order, so a few move whole
+-- before anything is claimed. Of many, no call could move all, and shorter calls matter more.
+local function promote()
+  local nearAt, name, hour = listAt('0')
+  if nearAt > now then return nearAt end
+  local budget, most = 200, ${LIST_WIDTH}
+  if listAt('8') <= now then budget, most = 100, 100 end
+  while nearAt <= now and budget > 0 do
+    budget = budget - LIST_COST - promoteList(name, hour, most)
+    nearAt, name, hour = listAt('0')
   end
+  return nearAt
 end
 
 return { promote = promote }

@@ -114,7 +114,10 @@ if Store.hasGates() then Gates.checkTimed(request) end
 local wakeAt = tonumber(meta.expiry) or math.huge
 if wakeAt <= now then wakeAt = Lifetime.expire() end
 Commit.schedules()
-wakeAt = math.min(wakeAt, Promotion.promote(200))
+local nearAt = Promotion.promote()
+wakeAt = math.min(wakeAt, nearAt)
+-- Moving an id takes half as long as its run does, so a poll that leaves more to move claims few.
+if nearAt <= now then request.limit = math.min(request.limit, 25) end
 Lanes.save()
 if request.heard then call('HSET', BASE .. 'heard', replica, request.heard) end
 

@@ -69,7 +69,7 @@ end
 -- With no worker alive, nobody else would move overdue lists to where they are counted.
 if from == '0' and meta.format then
   Store.allowWhenFull()
-  Promotion.promote(200)
+  Promotion.promote()
   Commit.all()
   -- A record that lost its header cannot be taken off its handler's count when it goes.
   if call('HLEN', DATA) <= 1 then call('DEL', BASE .. 'sizes') end
