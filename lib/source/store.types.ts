@@ -31,6 +31,8 @@ export interface Expectation {
   readonly incarnation?: string | null;
   readonly edition?: string;
   readonly version?: string;
+  /** A time that the store's clock has yet to reach. */
+  readonly before?: number;
   /** The roster's revision. */
   readonly revision?: number;
   /** A dead letter that must exist, and that the write removes. */

@@ -37,6 +37,20 @@ for (const ifExists of ['replace', 'update'] as const) {
     await schedules.add({ ...ID, every: HOUR, ifExists });
     expect(await schedules.get('id')).toMatchObject({ timing: { every: HOUR } });
   });
+
+  scenario(`ifExists: '${ifExists}' repeats nothing that ran during the call`, async (rig) => {
+    const redis = await rig.redis();
+    const link = await rig.own(startSlowLink(redis.port, { roundTripMs: 60 }));
+    const worker = await rig.boot({ connection: redis.url });
+    const { schedules } = await rig.boot({ connection: link.url, worker: false });
+    const grid = { ...ID, startAt: Date.now(), missed: 'all', overlap: 'queue' } as const;
+    await schedules.add({ ...grid, every: 10 });
+    await until(() => worker.runs.length > 0, PATIENT);
+    await schedules.add({ ...grid, every: 20, payload: 'new', ifExists });
+    await until(() => worker.runs.filter(({ payload }) => payload).length > 10, PATIENT);
+    const times = worker.runs.map(({ scheduledAt }) => scheduledAt.getTime());
+    expect(times).toEqual([...new Set(times)]);
+  });
 }
 
 scenario('adds and deletes of one id share calls after a call that had to read', async (rig) => {

@@ -112,6 +112,8 @@ export class DraftWriter {
       plan.kind === 'edit'
         ? await amendEdit(shard, plan.amendment, stored, situation)
         : (await shard.put([plan.put]))[0];
+    const { expect } = plan.kind === 'edit' ? plan.amendment : plan.put;
+    if (result.now >= (expect?.before ?? Infinity)) patience.noteLateWrite();
     if (result.status === 'conflict' || result.status === 'missing') return undefined;
     reports.skippedByChange(old, plan.skips);
     if (plan.kind === 'edit') return queries.viewAfter(result, stored);
@@ -121,7 +123,7 @@ export class DraftWriter {
         `Schedule ${show(old.id)} was added again with the same timing, which starts its grid and its count of runs afresh. To keep them, use update(), or ifExists: 'update'.`,
       );
     }
-    return this.written(draft, plan.put, result, stored);
+    return this.written(draft, plan.put, result, stored, plan.from);
   }
 
   private async writeTogether(drafts: readonly Draft[], puts: readonly Put[]): Promise<Schedule[]> {
@@ -173,15 +175,16 @@ export class DraftWriter {
       policy = { ...policy, missed: (await code.missedOf(definition, shard)) ?? 'all' };
     }
     const now = Math.floor(shard.now());
-    return { policy, now, isRestless: patience.isSpent(stored, now) };
+    return { policy, now, isRestless: patience.isSpent(stored, now), lead: patience.lead };
   }
 
-  /** `before` is the replaced schedule, where it was read. */
+  /** `before` is the replaced schedule, where it was read, and `from` is as in `Overwrite`. */
   private written(
     draft: Draft,
     put: Put,
     result: WriteResult,
     before?: StoredSchedule,
+    from = -Infinity,
   ): Schedule | Promise<Schedule> {
     const { status, now, due, replaced, stored } = result;
     if (status === 'declared') return Promise.reject(ownedByCode(put.definition.id));
@@ -190,7 +193,7 @@ export class DraftWriter {
     const view = viewOfNew(put.definition, entry, draft.payload, status === 'paused');
     if (!replaced) return view;
     const old = replaced.old ?? before;
-    return this.reportReplaced(put, replaced.count, old, now).then(() => view);
+    return this.reportReplaced(put, replaced.count, old, now, Math.max(now, from)).then(() => view);
   }
 
   /** The store has counted the entries that it dropped, but cannot know what followed them. */
@@ -199,9 +202,10 @@ export class DraftWriter {
     dropped: number,
     old: StoredSchedule | undefined,
     now: number,
+    until: number,
   ): Promise<void> {
     const { store, reports } = this.parts;
-    const later = old && !succeeds ? overdueAfterOwn(old, now) : 0;
+    const later = old && !succeeds ? overdueAfterOwn(old, now, until) : 0;
     if (dropped + later === 0) return;
     const entries = old ? [old.entry, ...old.sides].filter(isPending) : [];
     const entry =
@@ -221,11 +225,15 @@ export class DraftWriter {
   }
 }
 
-/** How many occurrences a schedule owes, but for its main entry's if the store counts that. */
-function overdueAfterOwn({ definition, entry, held }: StoredSchedule, now: number): number {
+/** How many occurrences a schedule owes by `until`, but for its main entry's if the store counts that. */
+function overdueAfterOwn(
+  { definition, entry, held }: StoredSchedule,
+  now: number,
+  until: number,
+): number {
   if (!isRecurring(definition) || !isPending(entry)) return 0;
   const hasOwn = !held && !hasBegun(entry) && entry.at <= now;
-  return backlogOf(definition, entry, held, now) - (hasOwn ? 1 : 0);
+  return backlogOf(definition, entry, held, until) - (hasOwn ? 1 : 0);
 }
 
 export function taken(id: string): ScheduleError {

@@ -16,7 +16,7 @@ import { ScheduleError } from '../../schedule/schedule.error.js';
 import type { EffectivePolicy } from '../../schedule/policy/policy.types.js';
 import { oneOffDue, type OneOffTiming } from '../../schedule/timing/creation.js';
 import { SCRIPT_HANDLER } from '../../source/schedule.source.js';
-import type { Amendment, Put, StoredSchedule } from '../../source/store.types.js';
+import type { Amendment, Expectation, Put, StoredSchedule } from '../../source/store.types.js';
 import type { Draft } from './draft.js';
 
 export type Overwrite =
@@ -30,6 +30,8 @@ export type Overwrite =
       readonly put: Put;
       readonly skips?: readonly Skip[];
       readonly resets?: boolean;
+      /** When the new timing begins, if that may be after the write. */
+      readonly from?: number;
     };
 
 export interface Situation {
@@ -37,6 +39,8 @@ export interface Situation {
   readonly now: number;
   /** The schedule runs so often that its entry never stays as read. The write then expects less. */
   readonly isRestless: boolean;
+  /** As `Patience` has it. */
+  readonly lead?: number;
 }
 
 /** The write for a draft, as it is where the id is new or the old schedule is simply dropped. */
@@ -124,8 +128,7 @@ function retiming(draft: Draft, stored: StoredSchedule, situation: Situation): O
   const fresh = put.relative ? freshEntry(now + put.entry.due!) : put.entry;
   const { id } = definition;
   if (isRestless) {
-    const expect = { edition: stored.edition };
-    const entry = takingOver(definition, fresh, stored, now);
+    const { entry, expect } = aheadOf(stored, draft, fresh, situation);
     return { kind: 'edit', amendment: { id, definition, entry, aside: true, expect } };
   }
   const { entry, aside, sides, skips } = retime(definition, fresh, policy, stored, now);
@@ -139,28 +142,47 @@ function retiming(draft: Draft, stored: StoredSchedule, situation: Situation): O
   return { kind: 'edit', amendment, skips };
 }
 
+/**
+ * The first entry after a restless schedule, which goes on running until the write arrives. That
+ * must be before the entry's time, or the old timing may have run the same occurrence.
+ */
+function aheadOf(
+  stored: StoredSchedule,
+  draft: Draft,
+  fresh: Entry,
+  { now, lead = 0 }: Situation,
+): { entry: Entry; expect: Expectation; from?: number } {
+  const { definition } = draft;
+  const { edition } = stored;
+  if (!isRecurring(definition)) return { entry: fresh, expect: { edition } };
+  const from = now + lead;
+  const entry = takingOver(definition, toPut(draft, from, false).entry, stored, from);
+  return { entry, expect: { edition, before: isPending(entry) ? entry.at : undefined }, from };
+}
+
 function replacement(
   draft: Draft,
-  { definition: old, entry, held, edition, version }: StoredSchedule,
+  stored: StoredSchedule,
   isSameTiming: boolean,
-  { policy, now, isRestless }: Situation,
+  situation: Situation,
 ): Overwrite {
+  const { definition: old, entry, held, edition, version } = stored;
+  const { policy, now, isRestless } = situation;
   const { definition } = draft;
   const put = toPut(draft, now, false);
-  const hasSameHandler = old.handler === definition.handler;
-  const first = hasSameHandler
-    ? takingOver(definition, put.entry, { definition: old, entry }, now)
-    : put.entry;
-  if (!isRecurring(old) || !isRecurring(definition) || !hasSameHandler || isRestless) {
-    return {
-      kind: 'replace',
-      put: {
-        ...put,
-        entry: succeeding(first, entry, policy.keepFinished),
-        expect: { edition },
-      },
-    };
+  const dropping = (first: Entry, expect: Expectation, from?: number): Overwrite => ({
+    kind: 'replace',
+    put: { ...put, entry: succeeding(first, entry, policy.keepFinished), expect },
+    from,
+  });
+  if (!isRecurring(old) || !isRecurring(definition) || old.handler !== definition.handler) {
+    return dropping(put.entry, { edition });
   }
+  if (isRestless) {
+    const ahead = aheadOf(stored, draft, put.entry, situation);
+    return dropping(ahead.entry, ahead.expect, ahead.from);
+  }
+  const first = takingOver(definition, put.entry, stored, now);
   const { times, skips } = debtUnder(definition, old, { entry, held }, policy, now);
   const { every, startAt, maxOccurrences } = old.recurrence;
   const hasCounted = maxOccurrences !== undefined && (entry.past.count > 0 || held);

@@ -13,6 +13,8 @@ const RESTFUL_MS = 1000;
  * keeps what the schedule owes, and fails if the schedule has moved on since it was read.
  */
 export class Patience {
+  /** How many ms ahead a new timing must begin, for a write without that care to arrive in time. */
+  lead = 0;
   private tries = 0;
   private since = Infinity;
 
@@ -24,5 +26,9 @@ export class Patience {
     const { every } = definition.recurrence;
     const mayNeverRest = typeof every === 'number' && every < RESTFUL_MS;
     return mayNeverRest && backlogOf(definition, entry, held, this.since) === 0;
+  }
+
+  noteLateWrite(): void {
+    this.lead = 2 * this.lead + 5;
   }
 }

@@ -177,8 +177,9 @@ export class MemoryWrites {
 
   /** Call it last: it takes the dead letter that it expects. */
   private meets(expect: Expectation | undefined, record: MemoryRecord | undefined): boolean {
-    const { revision, incarnation, edition, version, deadLetter } = expect ?? {};
+    const { before, revision, incarnation, edition, version, deadLetter } = expect ?? {};
     return (
+      (before === undefined || this.store.now() < before) &&
       (revision === undefined || revision === this.store.revision) &&
       (incarnation === undefined || incarnation === (record?.incarnation ?? null)) &&
       (edition === undefined || edition === record?.edition) &&

@@ -20,6 +20,7 @@ local function mark(marker) call('SADD', BASE .. 'imported', marker) end
 local function meets(expect, schedule)
   if not expect then return true end
   local record = schedule.record
+  if expect.before and now >= expect.before then return false end
   if expect.revision and expect.revision ~= meta.revision then return false end
   if expect.incarnation == cjson.null then
     if record or schedule.damaged then return false end

@@ -121,8 +121,8 @@ local function listAt(rank)
   return hour and hour * ${HOUR_MS} - ${LEAD_MS} or math.huge, found[1], hour
 end
 
--- Returns when there will be more to move. An hour's lists are in no order, so a few move whole
--- before anything is claimed. Of many, no call could move all, and shorter calls matter more.
+-- Returns when there will be more to move. A list is in no order, so each of a few moves whole.
+-- Among many the order of claims is rough anyway, and shorter calls matter more.
 local function promote()
   local nearAt, name, hour = listAt('0')
   if nearAt > now then return nearAt end
