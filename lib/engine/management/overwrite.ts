@@ -128,7 +128,8 @@ function retiming(draft: Draft, stored: StoredSchedule, situation: Situation): O
   const fresh = put.relative ? freshEntry(now + put.entry.due!) : put.entry;
   const { id } = definition;
   if (isRestless) {
-    const { entry, expect } = aheadOf(stored, draft, fresh, situation);
+    const { entry: first, expect } = aheadOf(stored, draft, fresh, situation);
+    const entry = succeeding(first, stored.entry, policy.keepFinished);
     return { kind: 'edit', amendment: { id, definition, entry, aside: true, expect } };
   }
   const { entry, aside, sides, skips } = retime(definition, fresh, policy, stored, now);
