@@ -21,5 +21,5 @@ export function inStartOrder(
 }
 
 function compare({ claim: a, priority }: Ranked, { claim: b, priority: other }: Ranked): number {
-  return other - priority || a.entry.due - b.entry.due || (a.id > b.id ? 1 : -(a.id !== b.id));
+  return other - priority || a.entry.due - b.entry.due || (a.id > b.id ? 1 : -Number(a.id < b.id));
 }
