@@ -141,7 +141,11 @@ export class Capacity {
 }
 
 /** `position` is where the offer most likely lists the handler. */
-function slotsIn({ handlers, slots, limit }: Offer, handler: ServedHandler, position = 0): number {
+export function slotsIn(
+  { handlers, slots, limit }: Offer,
+  handler: ServedHandler,
+  position = 0,
+): number {
   const index = handlers[position] === handler ? position : handlers.indexOf(handler);
   return Math.min(slots[index]?.free ?? 0, limit);
 }

@@ -1,7 +1,7 @@
 import { parseSidingName } from '../../source/gates.js';
 import type { PollReply, PollRequest } from '../../source/poll.types.js';
 import type { Clock } from '../../source/clock.js';
-import { type Allowance, type Capacity, type Offer, OFFER_LIFE_MS } from './capacity.js';
+import { type Allowance, type Capacity, type Offer, OFFER_LIFE_MS, slotsIn } from './capacity.js';
 import type { HandlerRoll } from './handler-roll.js';
 import type { LimitPost } from './limit-post.js';
 import { Pace } from './pace.js';
@@ -70,9 +70,8 @@ export class Demand implements Contender {
 
   awaits(handler: ServedHandler): boolean {
     const oldest = this.shared.clock.monotonic() - OFFER_LIFE_MS;
-    for (const { madeAt, slots, handlers, limit } of this.offers) {
-      const isOffered = limit > 0 && slots[handlers.indexOf(handler)]?.free > 0;
-      if (isOffered || madeAt <= oldest) return false;
+    for (const offer of this.offers) {
+      if (slotsIn(offer, handler) > 0 || offer.madeAt <= oldest) return false;
     }
     return this.isOpen(handler);
   }

@@ -26,6 +26,10 @@ export function fieldsOf(text: string, count: number): string[] {
   return fields;
 }
 
+export function itemsOf(list: string): string[] {
+  return list === '' ? [] : list.split(US);
+}
+
 /** Frees users' text of the separators, so that scripts can treat it as opaque. */
 export function escapeText(text: string): string {
   if (!RESERVED.test(text)) return text;

@@ -2,7 +2,7 @@ import type { Settlement, SettlementResult } from '../../poll.types.js';
 import { passedBy, tallyOf } from '../../settlement.js';
 import { encodeDue, encodeState } from '../entry.codec.js';
 import { Layout, NUMBER, REST, TEXT } from '../layout.js';
-import { escapeText, US } from '../text.js';
+import { escapeText, itemsOf, US } from '../text.js';
 import { kindOf } from './letters.lua.js';
 import type { LuaModule } from './module.js';
 import { Moves } from './moves.lua.js';
@@ -155,7 +155,7 @@ function encodeSettlement(settlement: Settlement): string {
 
 export function decodeResults(text: string): Map<number, SettlementResult> {
   const results = new Map<number, SettlementResult>();
-  for (const item of text === '' ? [] : text.split(US)) {
+  for (const item of itemsOf(text)) {
     const [position, result] = item.split(' ');
     results.set(Number(position), result as SettlementResult);
   }

@@ -19,7 +19,7 @@ import { decodeResults, pushSettlements, Settle } from '../lua/settle.lua.js';
 import { Store } from '../lua/store.lua.js';
 import { LEAD_MS, Promotion } from '../lua/time-lists.lua.js';
 import { defineShardScript } from '../script.js';
-import { RS, unescapeText, US } from '../text.js';
+import { itemsOf, RS, unescapeText } from '../text.js';
 
 /** The whole reply to a poll that is `ahead` of one that the store has not had. */
 export const OUT_OF_ORDER = 'out of order';
@@ -265,10 +265,6 @@ export function decodePollReply(
     hasEndedScripts: flags.includes('e'),
     unheard: flags.includes('u'),
   };
-}
-
-function itemsOf(list: string): string[] {
-  return list === '' ? [] : list.split(US);
 }
 
 function decodeSiding(text: string): Siding {
